@@ -1,0 +1,1 @@
+"""Run neural networks from arena files."""

@@ -1,0 +1,1 @@
+"""Host side of tinyarena: build, simulate and deploy models."""

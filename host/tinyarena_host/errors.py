@@ -1,0 +1,50 @@
+"""The errors that users see."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+_MOST_PLACES_NAMED = 5
+
+
+class TinyArenaError(Exception):
+    """A job failed. The message names the cause and the remedy."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One reason why a model cannot run."""
+
+    place: str  # the operator or tensor
+    cause: str
+    remedy: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.cause}. {self.remedy}."
+
+
+class Unsupported(Exception):
+    """Raised by code that handles one operator. The stage adds the operator's name and goes on to the next."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.remedy = remedy
+
+
+class ModelRefused(TinyArenaError):
+    """Every problem of a model at once."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = list(problems)
+        places: dict[tuple[str, str], list[str]] = {}
+        for problem in self.problems:
+            places.setdefault((problem.cause, problem.remedy), []).append(problem.place)
+        lines = [f"  - {Problem(_join(where), cause, remedy)}" for (cause, remedy), where in places.items()]
+        super().__init__("\n".join(["this model cannot run:", *lines]))
+
+
+def _join(places: list[str]) -> str:
+    more = len(places) - _MOST_PLACES_NAMED
+    return ", ".join(places[:_MOST_PLACES_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -1,0 +1,47 @@
+"""Reading and writing the user's files, with clear errors and nothing half-written."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from pathlib import Path
+
+from .errors import TinyArenaError
+
+PathLike = str | os.PathLike[str]
+
+
+def read_file(path: PathLike, what: str, most_bytes: int | None = None) -> bytes:
+    """The contents of a file that must not be empty. `what` names its role in messages, such as "model"."""
+    file = Path(path)
+    if file.is_dir():
+        raise TinyArenaError(f"{path} is a folder. Name the {what} file itself.")
+    try:
+        with file.open("rb") as stream:
+            data = stream.read() if most_bytes is None else stream.read(most_bytes + 1)
+    except FileNotFoundError:
+        raise TinyArenaError(f"the {what} file {path} does not exist. Check its name and folder.") from None
+    except OSError as error:
+        raise TinyArenaError(f"cannot read {path}: {error.strerror}. Check its name and permissions.") from None
+    if not data:
+        raise TinyArenaError(f"the {what} file {path} is empty. Export or copy it again.")
+    if most_bytes is not None and len(data) > most_bytes:
+        raise TinyArenaError(f"{path} is larger than the limit of {most_bytes:,} bytes. Use a smaller {what}.")
+    return data
+
+
+def write_file(path: PathLike, data: bytes) -> None:
+    """Replace `path` in one step, or leave it as it was."""
+    target = Path(os.path.realpath(path))
+    staged = target.parent / f".tinyarena-{secrets.token_hex(6)}.tmp"
+    try:
+        if target.exists() and not target.is_file():
+            target.write_bytes(data)  # a device or pipe must not be renamed over
+            return
+        try:
+            staged.write_bytes(data)
+            staged.replace(target)
+        finally:
+            staged.unlink(missing_ok=True)
+    except OSError as error:
+        raise TinyArenaError(f"cannot write {path}: {error.strerror}. Name a file in a writable folder.") from None
