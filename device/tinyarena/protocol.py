@@ -1,0 +1,32 @@
+"""The numbers that the model, the dispatcher and the kernels exchange."""
+
+# Words of the cursor, which says how far an inference has come.
+STEP = 0
+STOP = 1  # the step before which to finish
+PACE = 2
+STREAMED = 3  # whether the constants pass through a window
+LOADED = 4  # the index of the window that has been read and checked, or -1
+WANTED = 5  # the index of the window that has been asked for, or -1
+PART = 6  # which of the step's windows
+ROW = 7
+CHANNEL = 8
+ROW_END = 9
+CHANNEL_END = 10
+CONSTANTS_BASE = 11  # the offset, among all constants, of the first byte in memory
+CURSOR_WORDS = 12
+
+# Paces: when the dispatcher pauses.
+NEVER = 0
+EACH_STEP = 1
+EACH_SLICE = 2
+
+# What a kernel or the dispatcher returns. A kernel that returns nothing means GO_ON.
+GO_ON = 0
+JUMP = 1
+DONE = 2
+PAUSED = 3
+NEED_WINDOW = 4
+BAD_WINDOW = 5
+BAD_INDEX = 6
+DIVISION_BY_ZERO = 7
+OVERFLOW = 8  # only from machine code built with checks
