@@ -183,7 +183,9 @@ class Builder:
 def record_fields(kernel: Kernel) -> dict[str, Any]:
     """The annotations of a kernel's record, without the ranges that the dispatcher fills in."""
     record = kernel.__annotations__["step"]
-    return {name: kind for base in record.__mro__[-3::-1] for name, kind in base.__dict__.get("__annotations__", {}).items()}
+    return {
+        name: kind for base in record.__mro__[-3::-1] for name, kind in base.__dict__.get("__annotations__", {}).items()
+    }
 
 
 def _check_arguments(kernel: Kernel, arguments: Mapping[str, Argument]) -> dict[str, Argument]:

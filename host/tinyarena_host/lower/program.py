@@ -13,7 +13,18 @@ from ..graph import Array, DType, Tensor
 Kernel = Callable[[Any], int | None]
 
 ALIGNMENT = 4
-_TYPECODES = {"i1": "b", "u1": "B", "b1": "B", "i2": "h", "u2": "H", "i4": "i", "u4": "I", "i8": "q", "u8": "Q", "f4": "f"}
+_TYPECODES = {
+    "i1": "b",
+    "u1": "B",
+    "b1": "B",
+    "i2": "h",
+    "u2": "H",
+    "i4": "i",
+    "u4": "I",
+    "i8": "q",
+    "u8": "Q",
+    "f4": "f",
+}
 
 
 def typecode(dtype: DType) -> str:

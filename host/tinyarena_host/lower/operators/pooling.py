@@ -1,0 +1,44 @@
+"""Average and maximum pooling."""
+
+from __future__ import annotations
+
+from tinyarena.kernels.pooling import average_pool, max_pool
+
+from ...errors import Unsupported
+from ...graph import Operator
+from ..builder import Builder
+from ..program import Argument
+from ..quant import REQUANTISE_REMEDY, activation_range, require_per_tensor, require_type
+from ..registry import lowers
+from ..window import Geometry
+
+_SCALE_TOLERANCE = 1e-6
+_COST_PER_TAP = 8
+_COST_PER_OUTPUT = 40
+
+
+@lowers("AVERAGE_POOL_2D", "MAX_POOL_2D", types="int8 uint8 int16")
+def lower_integer_pool(builder: Builder, op: Operator) -> None:
+    source, output = op.input(0), op.outputs[0]
+    require_type(output, source.dtype)
+    require_per_tensor(source, output)
+    if abs(source.scale - output.scale) > _SCALE_TOLERANCE or source.zero_point != output.zero_point:
+        raise Unsupported("its input and output are quantised differently", REQUANTISE_REMEDY)
+    geometry = pool_geometry(op)
+    low, high = activation_range(op, output)
+    views: dict[str, Argument] = {"source": builder.read(source), "target": builder.write(output)}
+    builder.emit(
+        max_pool if op.kind == "MAX_POOL_2D" else average_pool,
+        {**geometry.fields(), **views, "low": low, "high": high},
+        rows=geometry.rows,
+        channels=geometry.out_channels,
+        cost=output.size * (_COST_PER_TAP * (geometry.taps + geometry.filter_height) + _COST_PER_OUTPUT),
+        sweeps={"source": geometry.sweep(1, source.dtype.itemsize, output.dtype.itemsize)},
+    )
+
+
+def pool_geometry(op: Operator) -> Geometry:
+    geometry = Geometry.of(op, op.options["filter_height"], op.options["filter_width"])
+    if geometry.in_channels != geometry.out_channels:
+        raise ValueError("its input and output channels do not match")
+    return geometry
