@@ -12,6 +12,9 @@ Control flow: `body = model.subgraph()`, fill it likewise, and pass `body_subgra
 A kind that is no builtin becomes a custom operator, and its options a FlexBuffer map.
 """
 
+import functools
+import inspect
+import types
 from dataclasses import dataclass
 from typing import Any
 
@@ -169,9 +172,7 @@ class ModelBuilder(SubgraphBuilder):
     """The model, and its first subgraph."""
 
     def __init__(self, circle=False):
-        schema = schema_py_generated
-        if circle:
-            from circle_schema import circle as schema
+        schema = _circle_schema() if circle else schema_py_generated
         model = schema.ModelT()
         model.version = 0 if circle else 3
         model.subgraphs, model.operatorCodes, model.buffers = [], [], [schema.BufferT()]
@@ -197,6 +198,17 @@ class ModelBuilder(SubgraphBuilder):
         entry = self.schema.TensorMapT()
         entry.name, entry.tensorIndex = name, index
         return entry
+
+
+@functools.cache
+def _circle_schema():
+    """Circle's bindings have a module for each class. Gather the classes, as LiteRT's have them."""
+    from circle_schema import circle
+
+    modules = [module for module in vars(circle).values() if inspect.ismodule(module)]
+    return types.SimpleNamespace(
+        **dict(pair for module in modules for pair in inspect.getmembers(module, inspect.isclass))
+    )
 
 
 def _pack_nibbles(values):
