@@ -1,0 +1,1 @@
+"""Talking to MicroPython boards over a serial port."""
