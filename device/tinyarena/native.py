@@ -1,0 +1,84 @@
+"""Loads machine code on a board, by importing the .mpy that lies inside an arena file."""
+
+import io
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+CONVENTION = 1  # of the calls between this package and an arena's machine code
+
+_remembered: "dict[bytes, Any]" = {}
+
+
+class _Loader(getattr(io, "IOBase", object)):  # type: ignore[misc]
+    """During `link` it is also a filesystem, and that filesystem's one file."""
+
+    convention = CONVENTION
+
+    def __init__(self, archs: "Any") -> None:
+        self.archs = archs
+
+    def link(self, file: "Any", offset: int, size: int) -> "Any":
+        key = b""
+        if sys.platform == "esp32":  # only a reset frees its executable memory
+            from hashlib import sha256
+
+            digest = sha256()
+            file.seek(offset)
+            for left in range(size, 0, -256):
+                digest.update(file.read(min(left, 256)))
+            key = digest.digest()
+            if key in _remembered:
+                return _remembered[key]
+        import vfs
+
+        file.seek(offset)
+        self._file = file
+        vfs.mount(self, "/_n")
+        sys.path.insert(0, "/_n")
+        try:
+            run = __import__("_n").run
+        finally:
+            self._file = None
+            sys.path.remove("/_n")
+            sys.modules.pop("_n", None)
+            vfs.umount("/_n")
+        if key:
+            _remembered[key] = run
+        return run
+
+    def stat(self, path: str) -> "Any":
+        if path != "/_n.mpy":
+            raise OSError(2)
+        return (0x8000,) * 10
+
+    def open(self, *_: object) -> "Any":
+        return self
+
+    def readinto(self, buffer: "Any") -> "Any":
+        return self._file.readinto(buffer)
+
+    def ioctl(self, *_: object) -> int:
+        return 0
+
+    mount = umount = ioctl
+
+
+def board_loader() -> "Any":
+    """None if this firmware cannot run our machine code."""
+    abi = getattr(sys.implementation, "_mpy", 0)
+    arch = abi >> 10 & 15
+    if abi & 0x3FF != 0x306 or not hasattr(io, "IOBase"):
+        return None
+    if arch == 6:  # a Cortex-M3 says so too, but lacks the DSP instructions of the M4, M7 and M33
+        try:
+            from machine import mem32
+
+            arch = 6 if mem32[0xE000ED00] >> 4 & 0xFFF in (0xC24, 0xC27, 0xD21) else 5
+        except ImportError:
+            arch = 5
+    if 4 <= arch <= 8:
+        return _Loader(range(arch, 3, -1))
+    return _Loader((arch,)) if arch == 11 else None

@@ -1,0 +1,109 @@
+"""Compiles a model or a helper function to a native section of an arena."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from tinyarena.native import CONVENTION
+
+from ..lower.program import Helper, Kernel, Step, View, align, typecode
+from . import entry, tuned
+from .front import Translator
+from .ir import ELEMENTS, F32, I32, RANGE_FIELDS, U8, Const, Function, Number, Pointer, Record
+from .targets import Target, find_target
+
+if TYPE_CHECKING:
+    from ..plan.layout import Layout
+
+_SLOTS_GRAIN = 32  # models whose largest records round up alike share their compiled loop
+
+
+@dataclass(frozen=True)
+class NativeSection:
+    name: str  # "model", or a helper's
+    arch: int
+    convention: int
+    code: bytes
+    steps: list[int]
+    arguments: list[int]
+    ram_bytes: int
+    symbols: Mapping[str, int] = field(default_factory=dict, compare=False)  # offsets in the code, for profiling
+
+
+def tuned_steps(layout: Layout, arch: str) -> list[Step]:
+    target = find_target(arch)
+    return [tuned.tune(step, target, layout.scratch_room(index)) for index, step in enumerate(layout.program.steps)]
+
+
+def ram_bytes(layout: Layout, arch: str) -> int:
+    """Tensors, state and the scratch of this CPU's variants."""
+    return layout.ram_bytes(tuned_steps(layout, arch))
+
+
+def compile_model(layout: Layout, arch: str) -> NativeSection:
+    target, steps = find_target(arch), tuned_steps(layout, arch)
+    kernels: dict[str, Function] = {}
+    step_words: list[int] = []
+    arguments: list[int] = []
+    most_fields = 0
+    for index, step in enumerate(steps):
+        function, record = _translate_step(step, target)
+        kernels.setdefault(function.symbol, function)
+        arrays, numbers = record.kept(Pointer), record.kept(Number)
+        assert max(len(arrays), len(numbers)) <= entry.MOST_FIELDS
+        most_fields = max(most_fields, len(arrays) + len(numbers))
+        counts = len(arrays) << entry.ARRAYS_SHIFT | len(numbers) << entry.NUMBERS_SHIFT
+        step_words += layout.step_words(index, list(kernels).index(function.symbol) | counts, len(arguments))
+        arguments += [layout.argument_word(index, step.arguments[name]) for name in arrays + numbers]
+    loop = _step_loop(target, align(len(RANGE_FIELDS) + most_fields, _SLOTS_GRAIN))
+    code, symbols = target.build(loop, {entry.KERNEL_SWITCH.name: entry.kernel_switch(list(kernels.values()))})
+    return NativeSection(
+        "model", target.arch, CONVENTION, code, step_words, arguments, layout.ram_bytes(steps), symbols
+    )
+
+
+@lru_cache(maxsize=256)
+def compile_helper(helper: Helper, arch: str) -> NativeSection:
+    target = find_target(arch)
+    parameters = [I32 if code == "-" else Pointer(ELEMENTS[code]) for code in helper.typecodes]
+    function = Translator(target.overrides).translate(helper.function, parameters)
+    assert function.results in ([], [I32]), f"{helper.name} must return an int or nothing"
+    code, symbols = target.build(function, {})
+    return NativeSection(helper.name, target.arch, CONVENTION, code, [], [], 0, symbols)
+
+
+def _translate_step(step: Step, target: Target) -> tuple[Function, Record]:
+    fields: list[tuple[str, Number | Pointer]] = []
+    constants: list[tuple[str, int | str]] = []
+    for name, value in step.arguments.items():
+        if isinstance(value, View):
+            fields.append((name, Pointer(ELEMENTS[typecode(value.dtype)])))
+        elif name in step.specialised:
+            constants.append((name, value.hex() if isinstance(value, float) else int(value)))
+        else:
+            fields.append((name, F32 if isinstance(value, float) else I32))
+    return _translate_kernel(step.kernel, tuple(fields), tuple(constants), target)
+
+
+@lru_cache(maxsize=1024)
+def _translate_kernel(
+    kernel: Kernel,
+    fields: tuple[tuple[str, Number | Pointer], ...],
+    constants: tuple[tuple[str, int | str], ...],  # floats as text, since 0.0 equals -0.0 and 0
+    target: Target,
+) -> tuple[Function, Record]:
+    values = {name: float.fromhex(value) if isinstance(value, str) else value for name, value in constants}
+    record = Record(dict(fields), values, target.pointer_bytes)
+    function = Translator(target.overrides).translate(kernel, [record])
+    function.inline = False
+    return function, record
+
+
+@lru_cache(maxsize=64)
+def _step_loop(target: Target, slots: int) -> Function:
+    translator = Translator({**target.overrides, entry.call_kernel: entry.KERNEL_SWITCH})
+    arrays = [*[entry.WORDS] * 4, Pointer(U8), entry.WORDS]
+    return translator.translate(entry.run_steps, [*arrays, Const(slots, I32), Const(target.pointer_bytes // 4, I32)])

@@ -1,0 +1,16 @@
+"""One small file for each kind of CPU."""
+
+from __future__ import annotations
+
+from ...errors import TinyArenaError
+from . import arm, host, rv32
+from .base import BoardTarget, Target
+
+TARGETS: dict[str, Target] = {target.name: target for module in (arm, rv32, host) for target in module.TARGETS}
+ARCHS = tuple(name for name, target in TARGETS.items() if isinstance(target, BoardTarget))
+
+
+def find_target(name: str) -> Target:
+    if name not in TARGETS:
+        raise TinyArenaError(f"there is no machine code for the CPU '{name}'. Choose from {', '.join(ARCHS)}.")
+    return TARGETS[name]
