@@ -45,3 +45,10 @@ def write_file(path: PathLike, data: bytes) -> None:
             staged.unlink(missing_ok=True)
     except OSError as error:
         raise TinyArenaError(f"cannot write {path}: {error.strerror}. Name a file in a writable folder.") from None
+
+
+def check_writable(path: PathLike) -> None:
+    """For a job with several outputs, so that it writes all of them or none."""
+    target = Path(path)
+    if target.is_dir() or not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
+        raise TinyArenaError(f"cannot write {path}. Name a file in a folder that exists and is writable.")

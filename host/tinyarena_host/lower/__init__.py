@@ -20,6 +20,8 @@ def lower(graph: Graph) -> Program:
     # An operator that an earlier stage has faulted would only fail again, less clearly.
     known = {problem.place for problem in problems}
     problems += [problem for problem in builder.problems if problem.place not in known]
+    if builder.is_incomplete and not problems:
+        problems.append(Problem("the graph", "some of its shapes are unknown", "Give the inputs' shapes with --shape"))
     if problems:
         raise ModelRefused(problems)
     inputs = [Port(tensor, builder.read(tensor)) for tensor in graph.inputs]

@@ -13,6 +13,7 @@ import numpy as np
 
 from tinyarena.kernels.memory import copy_bytes, fill_words
 
+from ..deferred import Deferred
 from ..errors import Problem, Unsupported
 from ..graph import Array, Graph, Operator, Quantisation, Shape, Tensor
 from .program import ALIGNMENT, Argument, Buffer, Constant, Kernel, Label, Origin, Step, Sweep, View, align, typecode
@@ -27,6 +28,7 @@ class Builder:
         self.steps: list[Step] = []
         self.reset_steps: list[Step] = []
         self.problems: list[Problem] = []
+        self.is_incomplete = False
         self.shared: dict[Any, Any] = {}  # what the lowerings of several operators have in common, such as variables
         self._views: dict[Tensor, View] = {}
         self._loose_labels: list[Label] = []
@@ -36,6 +38,9 @@ class Builder:
         """Lower every operator, and note each one's problem rather than stop at the first."""
         outer = self._operator
         for op in graph.operators:
+            if isinstance(op, Deferred):
+                self.is_incomplete = True  # simplifying has said why
+                continue
             self._operator = op
             try:
                 self.lower(op)

@@ -1,0 +1,142 @@
+"""Reads an arena file, as schemas/arena.fbs describes it, with no FlatBuffers library."""
+
+import struct
+from array import array
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+FORMAT_VERSION = 1
+
+# Fields of the root table.
+VERSION = 0
+CHECKSUM = 1
+FILE_SIZE = 2
+RAM_BYTES = 3
+WINDOW_BYTES = 4
+RESET_STEPS = 5
+INPUT_COUNT = 6
+TENSORS = 7
+STEPS = 8
+ARGUMENTS = 9
+WINDOWS = 10
+KERNELS = 11
+CONSTANTS = 12
+NATIVE_SECTIONS = 13
+ATTACHMENTS = 14
+BLOBS = 15
+
+
+class ArenaError(ValueError):
+    """The file is damaged, or does not match this package or board."""
+
+
+def damaged(how: str) -> ArenaError:
+    return ArenaError("the arena file is %s: deploy or copy it again" % how)
+
+
+class ArenaFile:
+    """An arena that starts at `base` in an open binary file."""
+
+    def __init__(self, stream: "Any", base: int = 0) -> None:
+        self.stream = stream
+        self.base = base
+        stream.seek(base)
+        if stream.read(8)[4:] != b"TARN":
+            raise ArenaError("not an arena file: make one with `tinyarena build` or `tinyarena deploy`")
+        self._table = base + self._word(base)
+        self._vtable = self._table - self._word(self._table)
+        version = self.number(VERSION)
+        if version != FORMAT_VERSION:
+            message = "the arena has format version %d, but this package reads %d: run `tinyarena deploy` on it"
+            raise ArenaError(message % (version, FORMAT_VERSION))
+        self.checksum = self.number(CHECKSUM) & 0xFFFFFFFF
+        self.verify()
+
+    def verify(self) -> None:
+        """Check every byte against the checksum that the file had when it was opened."""
+        try:
+            from binascii import crc32
+        except ImportError:
+            from .checksum import crc32  # type: ignore[assignment]
+
+        chunk = memoryview(bytearray(512))
+        field = self._field(CHECKSUM)
+        total = 0
+        for start, end in ((self.base, field), (field + 4, self.base + self.number(FILE_SIZE))):
+            for at in range(start, end, len(chunk)):
+                total = crc32(self.fill(at, chunk if at + len(chunk) <= end else chunk[: end - at]), total)
+        if total != self.checksum:
+            raise damaged("damaged")
+
+    def fill(self, at: int, buffer: "Any", itemsize: int = 1) -> "Any":
+        if not 0 <= at < 0x3FFFFFFF:
+            raise damaged("damaged")
+        try:
+            self.stream.seek(at)
+            count = self.stream.readinto(buffer)
+        except OSError:  # some filesystems refuse to seek far past the end
+            count = -1
+        if count != len(buffer) * itemsize:
+            raise damaged("cut short or unreadable")
+        return buffer
+
+    def read(self, at: int, size: int) -> bytes:
+        return bytes(self.fill(at, bytearray(size)))
+
+    def words(self, at: int, count: int) -> "array[int]":
+        values = array("i", range(count))
+        self.fill(at, values, 4)
+        return values
+
+    def _word(self, at: int) -> int:
+        return self.words(at, 1)[0]
+
+    def _field(self, slot: int) -> int:
+        offset: int = struct.unpack("<H", self.read(self._vtable + 4 + 2 * slot, 2))[0]
+        return self._table + offset
+
+    def number(self, slot: int) -> int:
+        return self._word(self._field(slot))
+
+    def vector(self, slot: int) -> tuple[int, int]:
+        """Where its first element is in the file, and how many it has."""
+        at = self._field(slot)
+        at += self._word(at)
+        return at + 4, self._word(at)
+
+    def vector_words(self, slot: int, words_each: int) -> "array[int]":
+        at, count = self.vector(slot)
+        return self.words(at, count * words_each)
+
+    def blob(self, offset: int) -> int:
+        """Where a span starts in the file."""
+        return self.vector(BLOBS)[0] + offset
+
+    def entries(self, slot: int, words_each: int, name: str) -> "list[array[int]]":
+        """The structs of a vector that begin with this name."""
+        if self.number(CHECKSUM) & 0xFFFFFFFF != self.checksum:
+            raise ArenaError("the arena file was replaced: load the model again")
+        table = self.vector_words(slot, words_each)
+        wanted = name.encode()
+        entries = (table[at : at + words_each] for at in range(0, len(table), words_each))
+        return [e for e in entries if e[1] == len(wanted) and self.read(self.blob(e[0]), e[1]) == wanted]
+
+    def attachment_span(self, name: str) -> tuple[int, int] | None:
+        for entry in self.entries(ATTACHMENTS, 4, name):
+            return self.blob(entry[2]), entry[3]
+        return None
+
+    def attachment(self, name: str) -> bytes | None:
+        span = self.attachment_span(name)
+        return self.read(*span) if span else None
+
+    def native_section(self, name: str, loader: "Any") -> "array[int] | None":
+        """The best `NativeSection` that the loader can run."""
+        sections = self.entries(NATIVE_SECTIONS, 11, name)
+        for arch in loader.archs:
+            for section in sections:
+                if section[2] == arch and section[3] == loader.convention:
+                    return section
+        return None

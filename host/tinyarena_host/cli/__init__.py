@@ -1,0 +1,55 @@
+"""The `tinyarena` command. Each module here that has `HELP`, `configure` and `execute` is a sub-command."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from ..errors import TinyArenaError
+
+_COMMANDS = ("build", "inspect", "run", "deploy", "verify", "bench", "eval", "boards")
+_INTERRUPTED = 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    # Abbreviated flags would be one more promise to keep whenever a flag is added.
+    parser = argparse.ArgumentParser(
+        prog="tinyarena", description="Run neural networks on stock MicroPython.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=f"tinyarena {version('tinyarena')}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in _COMMANDS:
+        try:
+            module = importlib.import_module(f".{name}", __name__)
+        except ImportError:  # TEMPORARY
+            continue
+        command = commands.add_parser(name, help=module.HELP, description=module.HELP, allow_abbrev=False)
+        module.configure(command)
+        command.set_defaults(execute=module.execute)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # names and labels may hold what the terminal cannot show
+    arguments = _parser().parse_args(argv)
+    try:
+        arguments.execute(arguments)
+        sys.stdout.flush()
+    except TinyArenaError as error:
+        print(f"tinyarena: {error}", file=sys.stderr)
+        return 1
+    except MemoryError:
+        print("tinyarena: this computer ran out of memory. Use a smaller model or fewer samples.", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("tinyarena: interrupted.", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:  # as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0

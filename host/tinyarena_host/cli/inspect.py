@@ -1,0 +1,87 @@
+"""`tinyarena inspect`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+from typing import Any
+
+from ..commands.inspect import inspect
+from ..errors import ModelRefused, Problem, TinyArenaError
+from ..native import ARCHS
+from ..report.summary import USUAL_ARCH
+from .common import add_model_arguments, build_keywords, printable, show_notes, show_table
+
+HELP = "show a model's tensors, steps, work and RAM"
+
+_HOMES = {"ram": "in RAM", "romfs": "in ROMFS", "file": "streamed"}
+_RAM_PARTS = ("tensors", "scratch", "weights", "window", "code", "module", "total")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print the figures as JSON")
+    parser.add_argument("--html", metavar="FILE", help="also write a web page")
+    parser.add_argument("--arch", choices=ARCHS, help=f"the CPU to count code for (default: {USUAL_ARCH})")
+    parser.add_argument("--max-ram", metavar="N", type=_byte_count, help="fail if it needs more heap, such as 96k")
+    parser.add_argument("--max-flash", metavar="N", type=_byte_count, help="fail if its files are larger")
+
+
+def _byte_count(text: str) -> int:
+    match = re.fullmatch(r"(\d[\d_,]*) ?(?:([km])i?)?b?", text.lower())
+    if not match:
+        raise argparse.ArgumentTypeError(f"takes a number of bytes such as 98304, 96k or 2m, not {text!r}")
+    return int(re.sub("[_,]", "", match[1])) << {None: 0, "k": 10, "m": 20}[match[2]]
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    limits = {"max_ram": arguments.max_ram, "max_flash": arguments.max_flash}
+    summary = inspect(arguments.model, arch=arguments.arch, html=arguments.html, **limits, **build_keywords(arguments))
+    if arguments.json:
+        print(json.dumps(summary, indent=2))
+    else:
+        show_notes(summary["notes"])
+        _show_ports(summary)
+        (_show_refused if summary["problems"] else _show_costs)(summary)
+    if summary.get("over_limits"):
+        raise TinyArenaError(f"on {summary['arch']}, " + " And ".join(summary["over_limits"]))
+
+
+def _tensor_cells(tensor: dict[str, Any]) -> list[Any]:
+    shape = "?" if tensor["shape"] is None else str(tensor["shape"])
+    scale = None if tensor["scale"] is None else f"{tensor['scale']:.6g}"
+    return [tensor["dtype"], shape, scale, tensor["zero_point"], tensor["name"]]
+
+
+def _show_ports(summary: dict[str, Any]) -> None:
+    rows = [[role, *_tensor_cells(tensor)] for role in ("input", "output") for tensor in summary[f"{role}s"]]
+    show_table(["", "Type", "Shape", "Scale", "Zero point", "Name"], rows)
+    print()
+
+
+def _show_refused(summary: dict[str, Any]) -> None:
+    operators = [[index, op["kind"], ", ".join(op["outputs"])] for index, op in enumerate(summary["operators"])]
+    show_table(["", "Operator", "Outputs"], operators)
+    print()
+    tensors = [["constant" if tensor["is_constant"] else "", *_tensor_cells(tensor)] for tensor in summary["tensors"]]
+    show_table(["Tensor", "Type", "Shape", "Scale", "Zero point", "Name"], tensors)
+    message = printable(str(ModelRefused(Problem(**problem) for problem in summary["problems"])))
+    print(f"\n{message[0].upper()}{message[1:]}")
+
+
+def _show_costs(summary: dict[str, Any]) -> None:
+    rows = [
+        [step["index"], step["operator"], step["macs"], step["weight_bytes"], step["live_bytes"], step["name"]]
+        for step in summary["steps"]
+        if not step["is_reset"]
+    ]
+    show_table(["Step", "Operator", "MACs", "Weights", "Live RAM", "Output"], rows)
+    print(f"\n{summary['macs']:,} multiply-accumulates; {summary['weight_bytes']:,} bytes of weights.")
+    peak = summary["peak_step"]
+    where = "" if peak is None else f"; step {peak} ({summary['steps'][peak]['operator']}) sets the peak"
+    print(f"{summary['tensor_ram_bytes']:,} bytes of RAM for tensors, state and scratch{where}.")
+    print(f"\nBytes of heap on {summary['arch']}:")
+    homes = [[text, *(summary["ram"][home][part] for part in _RAM_PARTS)] for home, text in _HOMES.items()]
+    show_table(["With weights", *(part.capitalize() for part in _RAM_PARTS)], homes)
+    print(f"\n{summary['flash_bytes']:,} bytes of flash, of which the arena is {summary['arena_bytes']:,}.")

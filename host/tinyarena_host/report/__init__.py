@@ -1,0 +1,1 @@
+"""Descriptions of a build, for people and for programs."""
