@@ -10,7 +10,7 @@ from flatbuffers import flexbuffers
 
 from ..flatbuffer import Table, printable
 from ..limits import Damaged
-from .dialect import Dialect
+from .dialect import TFLITE, Dialect
 
 _TYPE_SLOT, _TABLE_SLOT = 3, 4  # in an Operator
 _MOST_CUSTOM_VALUES = 256
@@ -116,6 +116,10 @@ def builtin_options(kind: str, operator: Table | None, dialect: Dialect) -> dict
             if options[name] is None:
                 raise Damaged(f"option {name} of a {kind} has an impossible value")
     return options
+
+
+def default_options(kind: str) -> dict[str, Any]:
+    return builtin_options(kind, None, TFLITE)
 
 
 def _read_field(table: Table | None, slot: int, field_type: str, default: int, dialect: Dialect) -> Any:

@@ -40,7 +40,7 @@ class TensorReader:
         type_name = self._dialect.types.get(table.scalar(_TYPE, "b"))
         if type_name is None:
             raise Damaged(f"tensor '{name}' has the unknown element type {table.scalar(_TYPE, 'b')}")
-        tensor = Tensor(name, _dtype(type_name), _declared_shape(table, name))
+        tensor = Tensor(name, _dtype(type_name), _declared_shape(table, name, is_computed))
         tensor.is_variable = table.scalar(_IS_VARIABLE, "?", False) and not is_computed
         is_constant = not is_computed and not tensor.is_variable
         try:
@@ -121,10 +121,10 @@ def _dtype(type_name: str) -> DType:
     return np.dtype("float32" if type_name.startswith(_UNKNOWN_TYPES) else _WIDENED.get(type_name, type_name.lower()))
 
 
-def _declared_shape(table: Table, name: str) -> Shape:
+def _declared_shape(table: Table, name: str, may_be_open: bool) -> Shape:
     shape = tuple(table.integers(_SHAPE))
     limits.check_shape(shape, name)
-    if any(size < OPEN for size in shape):
+    if any(size < (OPEN if may_be_open else 0) for size in shape):
         raise Damaged(f"tensor '{name}' has the shape {list(shape)}")
     return shape
 
@@ -157,7 +157,7 @@ def _decode(stored: memoryview, type_name: str, count: int, name: str) -> Array:
     bits = _NARROW_BITS.get(type_name, 16 if type_name == "BFLOAT16" else 8 * dtype.itemsize)
     needed = (count * bits + 7) // 8
     # Some writers pad a buffer to their alignment.
-    if count < 0 or not needed <= len(stored) <= -(-needed // 16) * 16:
+    if not needed <= len(stored) <= -(-needed // 16) * 16:
         raise Damaged(f"tensor '{name}' has {len(stored):,} bytes of data, but its shape needs {needed:,}")
     if bits < 8:
         # Each field moves to the top of a byte, and the shift back extends its sign if the type has one.
