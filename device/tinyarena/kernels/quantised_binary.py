@@ -1,0 +1,108 @@
+"""Arithmetic on two broadcast quantised values."""
+
+from ..protocol import DIVISION_BY_ZERO, GO_ON
+from .binary import ADD, COMPARE, EQUAL, GREATER, LESS, SQUARED_DIFFERENCE, Binary
+from .fixed_point import clamp, requantise, scale_q31, shift_left_saturating
+from .softmax import reciprocal
+from .subset import leading_zeros, wrap_i32
+from .walk import locate
+
+
+class Quantised(Binary):
+    left_zero_point: int
+    right_zero_point: int
+    multiplier: int
+    shift: int
+    output_zero_point: int
+    low: int
+    high: int
+
+
+class Aligned(Quantised):
+    """An operation that first brings both values to one scale."""
+
+    operation: int
+    orders: int  # for COMPARE
+    headroom: int
+    left_multiplier: int
+    left_shift: int
+    right_multiplier: int
+    right_shift: int
+
+
+class Prelu(Quantised):
+    positive_multiplier: int
+    positive_shift: int
+
+
+def _finish(step: Quantised, value: int) -> int:
+    return clamp(wrap_i32(value + step.output_zero_point), step.low, step.high)
+
+
+def combine_aligned(step: Aligned) -> None:
+    for row in range(step.row_start, step.row_end):
+        left_at, right_at = locate(step, row)
+        for at in range(row * step.size4 + step.channel_start, row * step.size4 + step.channel_end):
+            left = (step.left[left_at] - step.left_zero_point) << step.headroom
+            left = requantise(left, step.left_multiplier, step.left_shift)
+            right = (step.right[right_at] - step.right_zero_point) << step.headroom
+            right = requantise(right, step.right_multiplier, step.right_shift)
+            if step.operation == COMPARE:
+                order = LESS if left < right else GREATER if left > right else EQUAL
+                step.target[at] = 1 if order & step.orders else 0
+            else:
+                value = left + right if step.operation == ADD else left - right
+                if step.operation == SQUARED_DIFFERENCE:
+                    value = wrap_i32(value * value)
+                step.target[at] = _finish(step, requantise(value, step.multiplier, step.shift))
+            left_at += step.first4
+            right_at += step.second4
+
+
+def multiply(step: Quantised) -> None:
+    for row in range(step.row_start, step.row_end):
+        left_at, right_at = locate(step, row)
+        for at in range(row * step.size4 + step.channel_start, row * step.size4 + step.channel_end):
+            product = (step.left[left_at] - step.left_zero_point) * (step.right[right_at] - step.right_zero_point)
+            step.target[at] = _finish(step, requantise(product, step.multiplier, step.shift))
+            left_at += step.first4
+            right_at += step.second4
+
+
+def prelu(step: Prelu) -> None:
+    for row in range(step.row_start, step.row_end):
+        left_at, right_at = locate(step, row)
+        for at in range(row * step.size4 + step.channel_start, row * step.size4 + step.channel_end):
+            value = step.left[left_at] - step.left_zero_point
+            if value >= 0:
+                value = requantise(value, step.positive_multiplier, step.positive_shift)
+            else:
+                value = requantise(value * (step.right[right_at] - step.right_zero_point), step.multiplier, step.shift)
+            step.target[at] = _finish(step, value)
+            left_at += step.first4
+            right_at += step.second4
+
+
+def _quotient(step: Quantised, dividend: int, divisor: int) -> int:
+    """For a positive divisor. Both values are normalised, so that their product keeps all the bits it can."""
+    fraction, _ = reciprocal(divisor)
+    headroom = leading_zeros(dividend ^ (dividend >> 31)) - 1
+    shift = step.shift - headroom - (31 - leading_zeros(divisor))
+    if shift < -31:
+        return 0
+    value = requantise(scale_q31(dividend << headroom, fraction), step.multiplier, min(shift, 0))
+    return clamp(shift_left_saturating(value, max(shift, 0)), -0x10000, 0x10000)
+
+
+def divide(step: Quantised) -> int:
+    for row in range(step.row_start, step.row_end):
+        left_at, right_at = locate(step, row)
+        for at in range(row * step.size4 + step.channel_start, row * step.size4 + step.channel_end):
+            left = step.left[left_at] - step.left_zero_point
+            right = step.right[right_at] - step.right_zero_point
+            if right == 0:
+                return DIVISION_BY_ZERO
+            step.target[at] = _finish(step, _quotient(step, left if right > 0 else -left, abs(right)))
+            left_at += step.first4
+            right_at += step.second4
+    return GO_ON

@@ -1,0 +1,125 @@
+"""Quantised functions of one value for which TFLM has fixed-point arithmetic of its own."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from tinyarena.kernels.fixed_point import clamp, requantise, shift_right_rounding
+from tinyarena.kernels.normalising import inverse_square_root
+
+from ...graph import Array, Operator, Tensor
+from ..builder import Builder
+from ..curves import emit_curve
+from ..elementwise import emit_byte_function, emit_rescale, scale_ratio_f32, to_f32
+from ..operands import require_one_type, require_symmetric
+from ..quant import activation_range, quantise_multiplier, require_per_tensor
+from ..registry import lowers
+from .functions import CLAMPS
+
+_QUANTISED = "int8 uint8 int16"
+_ROOT_BITS = 20
+
+
+def _operands(op: Operator) -> tuple[Tensor, Tensor]:
+    source, output = op.input(0), op.outputs[0]
+    require_one_type(source, output)
+    require_per_tensor(source, output)
+    return source, output
+
+
+@lowers("RELU6", types=_QUANTISED, note="Rescales to the output's scale, as LiteRT does; TFLM ignores that scale.")
+@lowers(*(kind for kind in CLAMPS if kind != "RELU6"), types=_QUANTISED)
+def lower_relu(builder: Builder, op: Operator) -> None:
+    source, output = _operands(op)
+    from_zero = op.kind == "RELU_0_TO_1"
+    as_fused = Operator(op.kind, [], [], {"fused_activation_function": "RELU_N1_TO_1" if from_zero else op.kind})
+    low, high = activation_range(as_fused, output)
+    limits = (max(low, output.zero_point) if from_zero else low, high)
+    emit_rescale(builder, source, output, scale_ratio_f32(source, output), limits=limits)
+
+
+@lowers("LEAKY_RELU", types=_QUANTISED)
+def lower_leaky_relu(builder: Builder, op: Operator) -> None:
+    source, output = _operands(op)
+    slope = to_f32(to_f32(source.scale * to_f32(op.options.get("alpha", 0.0))) / output.scale)
+    negative_side = (*quantise_multiplier(abs(slope)), -1 if slope < 0 else 1)
+    emit_rescale(builder, source, output, scale_ratio_f32(source, output), negative_side=negative_side)
+
+
+@lowers("ABS", types=_QUANTISED)
+def lower_abs(builder: Builder, op: Operator) -> None:
+    if op.input(0).dtype == np.int16 and op.input(0).quantisation is None:
+        _abs_of_plain_int16(builder, op.input(0), op.outputs[0])
+        return
+    source, output = _operands(op)
+    factor = scale_ratio_f32(source, output)
+    multiplier, shift = quantise_multiplier(factor)
+    emit_rescale(builder, source, output, factor, negative_side=(-multiplier, shift, 1))
+
+
+def _abs_of_plain_int16(builder: Builder, source: Tensor, output: Tensor) -> None:
+    require_one_type(source, output)
+    wide, absolute = (builder.temporary(np.int32, source.shape) for _ in range(2))
+    for kind, before, after in (("CAST", source, wide), ("ABS", wide, absolute), ("CAST", absolute, output)):
+        builder.lower(Operator(kind, [before], [after]))
+
+
+@lowers("RSQRT", types="int8 int16", note="A negative quantised input gives the highest value; TFLM stops instead.")
+def lower_rsqrt(builder: Builder, op: Operator) -> None:
+    source, output = _operands(op)
+    require_symmetric(source, output)
+    if source.dtype == np.int16:
+        highest = np.float32(output.scale) * 32767
+        emit_curve(builder, source, output, lambda values: np.where(values > 0, 1 / np.sqrt(values), highest))
+        return
+    multiplier, shift = quantise_multiplier(1 / to_f32(to_f32(math.sqrt(source.scale)) * output.scale))
+
+    def inverse_root(value: int) -> int:
+        if value <= 0:
+            return 256
+        root_multiplier, root_shift = inverse_square_root(value)
+        return requantise(requantise(1, root_multiplier, root_shift + _ROOT_BITS), multiplier, shift - _ROOT_BITS)
+
+    emit_byte_function(builder, source, output, inverse_root)
+
+
+def _hard_swish(values: Array) -> Array:
+    return np.asarray(values * np.clip(values + 3, 0, 6) / 6)
+
+
+def _multiplier_q15(real: float) -> tuple[int, int]:
+    multiplier, shift = quantise_multiplier(to_f32(real))
+    return min((multiplier + 0x8000) >> 16, 0x7FFF), shift
+
+
+def _scale_q15(value: int, multiplier: int) -> int:
+    return (value * multiplier + 0x4000) >> 15
+
+
+def _doubled_q15(value: int, places: int) -> int:
+    return clamp(value << places, -0x8000, 0x7FFF)
+
+
+@lowers("HARD_SWISH", types=_QUANTISED)
+def lower_hard_swish(builder: Builder, op: Operator) -> None:
+    source, output = _operands(op)
+    fine_scale = source.scale / 128
+    multiplier, shift = _multiplier_q15(fine_scale / output.scale)
+    if source.dtype == np.int16 or shift > 0:  # neither reference runs these
+        emit_curve(builder, source, output, _hard_swish)
+        return
+    gate_multiplier, gate_shift = _multiplier_q15(fine_scale / (3 / 32768))
+
+    def hard_swish(value: int) -> int:
+        fine = value * 128
+        # The gate is value / 3 in Q15, saturated, and then moved from -1...1 to 0...1.
+        if gate_shift > 0:
+            gate = _doubled_q15(_scale_q15(_doubled_q15(fine, gate_shift - 1), gate_multiplier), 1)
+        else:
+            gate = shift_right_rounding(_scale_q15(fine, gate_multiplier), -gate_shift)
+        product = ((gate + 0x8000) >> 1) * _scale_q15(fine, multiplier)
+        return shift_right_rounding(math.trunc(product / 0x8000), -shift)
+
+    emit_byte_function(builder, source, output, hard_swish)

@@ -1,0 +1,176 @@
+"""Arithmetic on two tensors, with broadcasting."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tinyarena.kernels import binary
+from tinyarena.kernels.float_binary import combine_floats
+from tinyarena.kernels.integer_binary import combine_integers
+from tinyarena.kernels.quantised_binary import combine_aligned, divide, multiply, prelu
+
+from ...graph import Operator, Quantisation, Tensor
+from ..builder import Builder
+from ..elementwise import emit_binary, output_fields, to_f32
+from ..operands import new_constant, require_one_type, require_symmetric, require_unquantised
+from ..program import Argument
+from ..quant import (
+    activation_limits,
+    activation_range,
+    constant_values,
+    quantisation_of,
+    quantise_multiplier,
+    require_per_tensor,
+    require_type,
+)
+from ..registry import lowers
+from .add import add_same_shape
+
+_OPERATIONS = {
+    "ADD": binary.ADD,
+    "SUB": binary.SUBTRACT,
+    "MUL": binary.MULTIPLY,
+    "DIV": binary.DIVIDE,
+    "SQUARED_DIFFERENCE": binary.SQUARED_DIFFERENCE,
+    "FLOOR_DIV": binary.FLOOR_DIVIDE,
+    "FLOOR_MOD": binary.FLOOR_MODULO,
+    "PRELU": binary.PRELU,
+    "POW": binary.POWER,
+}
+_COSTS = {"DIV": 150, "FLOOR_DIV": 150, "FLOOR_MOD": 200, "POW": 200}  # of one element
+_USUAL_COST = 30
+_COST_OF_ALIGNING = 70
+_QUANTISED = "int8 uint8 int16"
+
+
+@lowers("POW", types="float32", note="Follows LiteRT.")
+@lowers(*(kind for kind in _OPERATIONS if kind != "POW"), types="float32")
+def lower_float_arithmetic(builder: Builder, op: Operator) -> None:
+    left, right, output = op.input(0), op.input(1), op.outputs[0]
+    require_one_type(left, right, output)
+    low, high = activation_limits(op)
+    fields = {"operation": _OPERATIONS[op.kind], "low": low, "high": high}
+    emit_binary(builder, combine_floats, left, right, output, fields, _COSTS.get(op.kind, _USUAL_COST))
+
+
+@lowers("ADD", types="int32 int64", note="int32 applies its fused activation, as in LiteRT; TFLM drops it.")
+@lowers("DIV", "FLOOR_DIV", "FLOOR_MOD", types="int32 int64", note="Dividing an integer by zero is a fault.")
+@lowers("SUB", "MUL", "SQUARED_DIFFERENCE", types="int32 int64")
+def lower_integer_arithmetic(builder: Builder, op: Operator) -> None:
+    left, right, output = op.input(0), op.input(1), op.outputs[0]
+    require_one_type(left, right, output)
+    require_unquantised(left, right, output)
+    limits = activation_limits(op)
+    result = output if limits == (-math.inf, math.inf) else builder.temporary(output.dtype, output.shape)
+    fields = {"operation": _OPERATIONS[op.kind], "is_wide": int(output.dtype == np.int64)}
+    emit_binary(builder, combine_integers, left, right, result, fields, _COSTS.get(op.kind, _USUAL_COST))
+    if result is not output:
+        clamp_integers(builder, result, output, *limits)
+
+
+def clamp_integers(builder: Builder, source: Tensor, output: Tensor, low: float, high: float) -> None:
+    raised = output if high == math.inf else builder.temporary(output.dtype, output.shape)
+    builder.lower(Operator("MAXIMUM", [source, new_constant(low, output.dtype)], [raised]))
+    if raised is not output:
+        builder.lower(Operator("MINIMUM", [raised, new_constant(high, output.dtype)], [output]))
+
+
+class Alignment(NamedTuple):
+    """How two operands come to one scale, and how their result comes to the output's."""
+
+    headroom: int  # bits by which each operand is shifted up first
+    left_factor: float
+    right_factor: float
+    output_factor: float = 0.0
+
+
+def _quantised_operands(op: Operator) -> tuple[Tensor, Tensor, Tensor]:
+    operands = op.input(0), op.input(1), op.outputs[0]
+    require_one_type(*operands)
+    require_per_tensor(*operands)
+    return operands
+
+
+def _scaling_fields(op: Operator, left: Tensor, right: Tensor, factor: float) -> dict[str, Argument]:
+    output = op.outputs[0]
+    limits = (0, 1) if output.dtype == np.bool_ else activation_range(op, output)
+    zero_points = {"left_zero_point": left.zero_point, "right_zero_point": right.zero_point}
+    return output_fields(output, factor, limits) | zero_points
+
+
+def emit_aligned(builder: Builder, op: Operator, operation: int, alignment: Alignment, orders: int = 0) -> None:
+    left, right = op.input(0), op.input(1)
+    fields = _scaling_fields(op, left, right, alignment.output_factor)
+    fields |= {"operation": operation, "orders": orders, "headroom": alignment.headroom}
+    fields["left_multiplier"], fields["left_shift"] = quantise_multiplier(alignment.left_factor)
+    fields["right_multiplier"], fields["right_shift"] = quantise_multiplier(alignment.right_factor)
+    emit_binary(builder, combine_aligned, left, right, op.outputs[0], fields, _COST_OF_ALIGNING)
+
+
+@lowers("ADD", "SUB", types=_QUANTISED)
+def lower_quantised_sum(builder: Builder, op: Operator) -> None:
+    left, right, output = _quantised_operands(op)
+    if op.kind == "ADD" and output.dtype == np.int8 and left.size == right.size == output.size:
+        add_same_shape(builder, op)
+        return
+    headroom = 15 if output.dtype == np.int16 else 20
+    common = 2 * max(left.scale, right.scale)
+    factors = [left.scale / common, right.scale / common, common / (2**headroom * output.scale)]
+    if op.kind == "SUB" and output.dtype != np.uint8:  # TFLM divides in float32 here, but not for ADD
+        factors = [to_f32(factor) for factor in factors]
+    emit_aligned(builder, op, _OPERATIONS[op.kind], Alignment(headroom, *factors))
+
+
+@lowers("SQUARED_DIFFERENCE", types="int8 int16")
+def lower_quantised_squared_difference(builder: Builder, op: Operator) -> None:
+    left, right, output = _quantised_operands(op)
+    require_symmetric(left, right, output)
+    headroom = 0 if output.dtype == np.int16 else 7
+    common = 2 * max(left.scale, right.scale)
+    alignment = Alignment(headroom, left.scale / common, right.scale / common, common**2 / (4**headroom * output.scale))
+    emit_aligned(builder, op, binary.SQUARED_DIFFERENCE, alignment)
+
+
+@lowers("MUL", types=_QUANTISED)
+def lower_quantised_product(builder: Builder, op: Operator) -> None:
+    left, right, output = _quantised_operands(op)
+    require_symmetric(left, right, output)
+    factor = left.scale * right.scale / output.scale
+    if output.dtype == np.uint8:  # LiteRT works in float32
+        factor = to_f32(to_f32(left.scale * right.scale) / output.scale)
+    emit_binary(builder, multiply, left, right, output, _scaling_fields(op, left, right, factor), _USUAL_COST)
+
+
+@lowers("DIV", types=_QUANTISED)
+def lower_quantised_quotient(builder: Builder, op: Operator) -> None:
+    left, right, output = _quantised_operands(op)
+    require_symmetric(left, right, output)
+    factor = to_f32(left.scale / to_f32(right.scale * output.scale))
+    emit_binary(builder, divide, left, right, output, _scaling_fields(op, left, right, factor), _COSTS["DIV"])
+
+
+@lowers("PRELU", types=_QUANTISED, note="Slopes with a scale per channel, as Circle has them, become int16.")
+def lower_quantised_prelu(builder: Builder, op: Operator) -> None:
+    source, slopes, output = op.input(0), op.input(1), op.outputs[0]
+    require_one_type(source, output)
+    require_type(slopes, np.int8, np.uint8, np.int16)
+    require_per_tensor(source, output)
+    if quantisation_of(slopes).is_per_axis:
+        slopes = _with_one_scale(slopes)
+    if slopes.dtype == np.int16:
+        require_symmetric(source, slopes)
+    fields = _scaling_fields(op, source, slopes, source.scale * slopes.scale / output.scale)
+    fields["positive_multiplier"], fields["positive_shift"] = quantise_multiplier(source.scale / output.scale)
+    emit_binary(builder, prelu, source, slopes, output, fields, _USUAL_COST)
+
+
+def _with_one_scale(tensor: Tensor) -> Tensor:
+    quantisation = quantisation_of(tensor)
+    along_axis = (-1,) + (1,) * (len(tensor.shape) - 1 - quantisation.axis)
+    steps = constant_values(tensor) - quantisation.zero_points.reshape(along_axis)
+    reals = steps * quantisation.scales.astype(np.float64).reshape(along_axis)
+    scale = to_f32(np.abs(reals).max() / 32767) or 1.0
+    return new_constant(np.round(reals / scale), np.int16, Quantisation.per_tensor(scale, 0))

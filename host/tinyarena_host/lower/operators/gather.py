@@ -1,0 +1,120 @@
+"""Picking slices of a tensor by index."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tinyarena.kernels.indexing import find_offsets, gather
+
+from ...errors import Unsupported
+from ...graph import Operator, Tensor
+from ..builder import Builder
+from ..operands import around_axis, require_one_type, require_size
+from ..program import ALIGNMENT, Argument
+from ..quant import REQUANTISE_REMEDY, require_per_tensor, require_type
+from ..regions import COST_PER_ROW, dense_strides, resolve_axis
+from ..registry import ALL_TYPES, lowers
+
+_COST_PER_INDEX = 25
+_COST_PER_ELEMENT = 6
+_CHECKED = "An index out of range is a fault."
+
+
+class Coordinate(NamedTuple):
+    """How an index along one axis becomes part of an offset."""
+
+    wrap: int  # added to a negative index
+    highest: int
+    stride: int
+
+
+def emit_offsets(builder: Builder, coordinates: Tensor, axes: list[Coordinate], *, clamps: bool) -> Tensor:
+    """One int32 offset for each group of `len(axes)` coordinates."""
+    require_type(coordinates, np.int16, np.int32, np.int64)
+    offsets = builder.temporary(np.int32, (coordinates.size // len(axes),))
+    arguments: dict[str, Argument] = {
+        "coordinates": builder.read(coordinates),
+        "axes": builder.table(np.array(axes, np.int32)),
+        "target": builder.write(offsets),
+        "depth": len(axes),
+        "clamps": int(clamps),
+    }
+    builder.emit(find_offsets, arguments, rows=offsets.size, cost=_COST_PER_INDEX * coordinates.size)
+    return offsets
+
+
+def emit_gather(
+    builder: Builder, source: Tensor, indices: Tensor, output: Tensor, sizes: tuple[int, int, int], batches: int = 1
+) -> None:
+    """`sizes` are those of the source before, along and after the indexed axis. Each batch has its own indices."""
+    rows, limit, inner = sizes
+    count = indices.size // batches
+    require_one_type(source, output)
+    require_size(output, rows * count * inner)
+    _check_constant_indices(indices, [limit])
+    slice_bytes = inner * source.dtype.itemsize
+    unit = source.dtype.itemsize if slice_bytes % ALIGNMENT else ALIGNMENT
+    arguments: dict[str, Argument] = {
+        "source": builder.read(source).as_type(f"i{unit}"),
+        "indices": builder.read(indices),
+        "target": builder.write(output).as_type(f"i{unit}"),
+        "batch_rows": rows // batches,
+        "count": count,
+        "limit": limit,
+        "slice_size": slice_bytes // unit,
+    }
+    cost = rows * (COST_PER_ROW + count * (_COST_PER_INDEX + _COST_PER_ELEMENT * slice_bytes // unit))
+    builder.emit(gather, arguments, rows=rows, channels=count, cost=cost)
+
+
+def _check_constant_indices(indices: Tensor, limits: list[int]) -> None:
+    if indices.is_constant and indices.data is not None:
+        values = indices.data.reshape(-1, len(limits))
+        if ((values < 0) | (values >= limits)).any():
+            raise ValueError(f"'{indices.name}' holds an index out of range")
+
+
+def _look_up(builder: Builder, table: Tensor, indices: Tensor, output: Tensor, axis: int, batches: int = 1) -> None:
+    """A quantised table with a float output stays small: only what is picked is converted."""
+    require_type(indices, np.int16, np.int32, np.int64)
+    if table.quantisation and table.quantisation.is_per_axis:
+        raise Unsupported(f"the table '{table.name}' has a scale per channel", REQUANTISE_REMEDY)
+    if table.dtype == output.dtype or output.dtype != np.float32:
+        emit_gather(builder, table, indices, output, around_axis(table.shape, axis), batches)
+        return
+    require_per_tensor(table)
+    picked = builder.temporary(table.dtype, output.shape, table.quantisation)
+    emit_gather(builder, table, indices, picked, around_axis(table.shape, axis), batches)
+    builder.lower(Operator("DEQUANTIZE", [picked], [output]))
+
+
+@lowers("GATHER", types=ALL_TYPES, note=_CHECKED)
+def lower_gather(builder: Builder, op: Operator) -> None:
+    source, indices = op.input(0), op.input(1)
+    axis = resolve_axis(op.options.get("axis", 0), len(source.shape))
+    shared = op.options.get("batch_dims", 0)
+    shared += len(indices.shape) if shared < 0 else 0
+    if not 0 <= shared <= axis or source.shape[:shared] != indices.shape[:shared]:
+        raise ValueError(f"its input and its indices do not share {shared} batch dimensions")
+    _look_up(builder, source, indices, op.outputs[0], axis, math.prod(source.shape[:shared]))
+
+
+@lowers("EMBEDDING_LOOKUP", types=ALL_TYPES, typed_by=1, note=_CHECKED)
+def lower_embedding_lookup(builder: Builder, op: Operator) -> None:
+    _look_up(builder, op.input(1), op.input(0), op.outputs[0], 0)
+
+
+@lowers("GATHER_ND", types=ALL_TYPES, note=_CHECKED)
+def lower_gather_nd(builder: Builder, op: Operator) -> None:
+    source, coordinates = op.input(0), op.input(1)
+    depth = coordinates.shape[-1]
+    indexed = source.shape[:depth]
+    if not 0 < depth <= len(source.shape):
+        raise ValueError(f"its indices have {depth} coordinates for {len(source.shape)} axes")
+    _check_constant_indices(coordinates, list(indexed))
+    axes = [Coordinate(0, size - 1, stride) for size, stride in zip(indexed, dense_strides(indexed), strict=True)]
+    offsets = emit_offsets(builder, coordinates, axes, clamps=False)
+    emit_gather(builder, source, offsets, op.outputs[0], (1, math.prod(indexed), math.prod(source.shape[depth:])))
