@@ -93,9 +93,7 @@ class Statements:
             case ast.Attribute(), _:
                 raise OutsideSubset("a record's fields are read-only")
             case _:
-                raise OutsideSubset(
-                    f"`{ast.unparse(target)}` cannot take this value. Unpack a tuple at once, and whole"
-                )
+                raise OutsideSubset(f"`{ast.unparse(target)}` cannot take this value. Unpack a whole tuple at once")
 
     def _update(self, target: ast.expr, op: str, operand: ast.expr) -> None:
         scope, out = self._scope, self._out

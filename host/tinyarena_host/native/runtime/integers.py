@@ -83,6 +83,16 @@ def divide_i32(dividend: int, divisor: int) -> tuple[int, int]:
     return wrap_i32((quotient ^ other_sign) - other_sign), wrap_i32((rest ^ sign) - sign)
 
 
+def remainder_u32(dividend: uint32, divisor: uint32) -> uint32:
+    _, rest = divide_u32(dividend, divisor)
+    return rest
+
+
+def remainder_i32(dividend: int, divisor: int) -> int:
+    _, rest = divide_i32(dividend, divisor)
+    return rest
+
+
 @noinline
 def quotient_u64(dividend: uint64, divisor: uint64) -> uint64:
     quotient: uint64 = 0

@@ -1,0 +1,35 @@
+"""Runs subset functions as each CPU's machine code."""
+
+import importlib.util
+import io
+import shutil
+
+from tests.support.requirements import require
+from tinyarena_host import native
+from tinyarena_host.lower.program import Helper
+
+BOARD_CPUS = tuple(arch for arch in native.ARCHS if arch != "armv7emdp")  # which has the code of armv7emsp
+CPUS = ("host", "host-checked", *BOARD_CPUS)
+
+
+def loader_for(arch):
+    if arch.startswith("xtensa"):
+        require(shutil.which("qemu-xtensa"), "qemu-xtensa is missing: install Debian's qemu-user")
+    return native.host_loader(arch == "host-checked") if arch.startswith("host") else native.emulated_loader(arch)
+
+
+def linked(code, loader):
+    return loader.link(io.BytesIO(code), 0, len(code))
+
+
+def compiled(function, typecodes, arch):
+    return linked(native.compile_helper(Helper(function, typecodes), arch).code, loader_for(arch))
+
+
+def module_from(text, folder, name="sample"):
+    path = folder / f"{name}.py"
+    path.write_text(text)
+    spec = importlib.util.spec_from_file_location(name, path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
