@@ -40,13 +40,18 @@ def exp_of_negative(value: int, integer_bits: int) -> int:
     return 0 if integer_bits > 5 and value < -(32 << fraction_bits) else result
 
 
-def softmax_exponentials(scale: float) -> Array:
-    """exp(-scale * distance) for each 8-bit distance, up to the first that TFLM counts as zero."""
+def difference_scaling(scale: float) -> tuple[int, int, int]:
+    """The multiplier and shift that make a difference of inputs fixed-point, and the largest distance that fits."""
     fraction_bits = 31 - DIFFERENCE_INTEGER_BITS
     multipliers, shifts = quantise_multipliers(np.array([min(scale * 2**fraction_bits, float(INT32_MAX))]))
     multiplier, shift = int(multipliers[0]), int(shifts[0])
     if shift < 0 or multiplier < 0:
         raise ValueError("its input scale times beta is too small")
-    radius = ((2**DIFFERENCE_INTEGER_BITS - 1) << fraction_bits) >> shift
+    return multiplier, shift, ((2**DIFFERENCE_INTEGER_BITS - 1) << fraction_bits) >> shift
+
+
+def softmax_exponentials(scale: float) -> Array:
+    """exp(-scale * distance) for each 8-bit distance, up to the first that TFLM counts as zero."""
+    multiplier, shift, radius = difference_scaling(scale)
     scaled = (multiply_q31(-distance << shift, multiplier) for distance in range(min(radius, 255) + 1))
     return np.array([*(exp_of_negative(value, DIFFERENCE_INTEGER_BITS) for value in scaled), 0][:256], np.int32)
