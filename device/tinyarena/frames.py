@@ -1,0 +1,99 @@
+"""A camera's frames as a model's input."""
+
+from array import array
+
+from .arena_file import ArenaError
+from .buffers import Gauge
+from .kernels import frames as kernels
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .model import Model
+
+    Rectangle = tuple[int, int, int, int]
+
+_FORMATS = ("grey", "rgb565le", "rgb565be", "rgb888")  # in the order of the kernel's numbers
+_PIXEL_BYTES = (1, 2, 2, 3)
+LONGEST_SIDE = 16384  # so that a frame's offsets stay small integers
+
+
+class Frames:
+    """Crops, resizes and quantises frames of one size and format.
+
+    `crop` is (left, top, width, height). By default it is the largest part in the middle with the input's proportions.
+    """
+
+    def __init__(
+        self, model: "Model", width: int, height: int, format: str, *, crop: "Rectangle | None" = None
+    ) -> None:
+        model._check_idle()
+        stored = model._file.attachment(kernels.ATTACHMENT)
+        if not stored:
+            raise ArenaError("the model's input is no picture, or its arena is old: deploy it again")
+        self._model = model
+        self._settings, self._taps, self._tables = plan_conversion(stored, width, height, format, crop)
+        self._size = self._settings[kernels.ROW_BYTES] * height
+        self._gauge = Gauge()
+        self._convert = model._helper("frames.convert_frame:iHB" + model.inputs[0]._typecode.replace("f", "i") * 2)
+
+    def load(self, frame: "Any") -> None:
+        """Put a frame into the model's input."""
+        self._model._check_idle()
+        size = self._gauge.byte_size(frame)
+        if size != self._size:
+            raise ValueError("the frame has %d bytes, not %d: check its size and format" % (size, self._size))
+        self._convert(self._settings, self._taps, frame, self._tables, self._model.inputs[0].data)
+
+
+def plan_conversion(
+    stored: bytes, width: int, height: int, format: str, crop: "Rectangle | None"
+) -> "tuple[array[int], array[int], bytearray]":
+    """The kernel's settings, taps and pixel tables. The host's image reader calls this too."""
+    if format not in _FORMATS:
+        raise ValueError("format must be one of " + ", ".join(_FORMATS))
+    if not (0 < width <= LONGEST_SIDE and 0 < height <= LONGEST_SIDE):
+        raise ValueError("width and height must be 1 to %d" % LONGEST_SIDE)
+    settings = array("i", stored[: 4 * kernels.MODEL_WORDS] + bytes(4 * (kernels.SETTINGS_WORDS - kernels.MODEL_WORDS)))
+    columns, rows = settings[kernels.WIDTH], settings[kernels.HEIGHT]
+    left, top, across, down = crop or _middle(width, height, columns, rows)
+    if not (0 <= left < left + across <= width and 0 <= top < top + down <= height):
+        raise ValueError("crop must be (left, top, width, height), inside the frame")
+    words = kernels.WEIGHTS + max(across // columns, down // rows) + 2
+    settings[kernels.FORMAT] = _FORMATS.index(format)
+    settings[kernels.ROW_BYTES] = width * _PIXEL_BYTES[settings[kernels.FORMAT]]
+    settings[kernels.TAP_WORDS] = words
+    taps = array("H", bytes(2 * (columns + rows) * words))
+    for column in range(columns):
+        _write_taps(taps, column * words, left, across, column, columns)
+    for row in range(rows):
+        _write_taps(taps, (columns + row) * words, top, down, row, rows)
+    return settings, taps, bytearray(stored[4 * kernels.MODEL_WORDS :])
+
+
+def _middle(width: int, height: int, columns: int, rows: int) -> "Rectangle":
+    across = max(1, min(width, (height * columns + rows // 2) // rows))
+    down = max(1, min(height, (width * rows + columns // 2) // columns))
+    return (width - across) // 2, (height - down) // 2, across, down
+
+
+def _write_taps(taps: "array[int]", at: int, start: int, span: int, index: int, count: int) -> None:
+    """Weigh each of `span` pixels by how much of it lies under output pixel `index` of `count`.
+
+    That box is never narrower than one source pixel, so shrinking averages areas, and enlarging is bilinear.
+    """
+    pixel = 2 * count  # in these units, every edge is a whole number
+    centre = (2 * index + 1) * span
+    low = max(centre - max(span, count), 0)
+    high = min(centre + max(span, count), pixel * span)
+    first = low // pixel
+    taps[at + kernels.FIRST] = start + first
+    taps[at + kernels.COUNT] = (high - 1) // pixel - first + 1
+    given = 0
+    for tap in range(taps[at + kernels.COUNT]):
+        covered = min(high, (first + tap + 1) * pixel) - low
+        # Rounding the running total keeps the sum exact.
+        total = ((covered << kernels.WEIGHT_BITS) + (high - low) // 2) // (high - low)
+        taps[at + kernels.WEIGHTS + tap] = total - given
+        given = total
