@@ -14,7 +14,9 @@ from .table import Table
 _LABEL_NAME = re.compile(r"(class |true )?labels?|class( name| id)?|target|category|gesture|activity")
 _TIME_NAME = re.compile(r"(.* )?(time ?stamps?|time|date|date ?time|millis|micros|ticks|elapsed|zeit)( .*)?|unnamed 0")
 # These may also name a measurement (t for temperature), so the values must rise too.
-_COUNTER_NAME = re.compile(r"(t|ts|s|ms|us|secs?|seconds|epoch|i|n|no|nr|id|idx|index|row|seq|sample|frame|step|)( \w+)?")
+_COUNTER_NAME = re.compile(
+    r"(t|ts|s|ms|us|secs?|seconds|epoch|i|n|no|nr|id|idx|index|row|seq|sample|frame|step|)( \w+)?"
+)
 _CLOCK = re.compile(r"\d+:\d\d|\d+[-/.]\d+[-/.]\d+|\d.*\b\d{4}\b")
 _MOST_LISTED = 12
 
@@ -126,7 +128,9 @@ def _without_unnamed_extras(table: Table, columns: Columns, widths: set[int], cl
     for column, role in ((time, "a timestamp"), (label, "class numbers")):
         if column is not None:
             table.notes.append(f"{table.path}: column {table.title(column)} was taken for {role}.")
-    return Columns([column for column in values if column not in (time, label)], columns.label if label is None else label)
+    return Columns(
+        [column for column in values if column not in (time, label)], columns.label if label is None else label
+    )
 
 
 def _is_one_of_a_family(table: Table, column: int) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..graph import Array
@@ -15,7 +16,7 @@ class Recording:
 
     name: str
     count: int
-    is_clip: bool = False  # a sound, which is judged as a whole: the word may be anywhere in it
+    is_sound: bool = False
 
 
 @dataclass
@@ -25,6 +26,17 @@ class Samples:
     labels: list[Label] | None = None  # one for each sample
     notes: list[str] = field(default_factory=list)
     from_pictures: bool = False
+
+    def spans(self) -> Iterator[tuple[Recording, slice]]:
+        """Each recording, and which of the samples are its own."""
+        start = 0
+        for recording in self.recordings:
+            yield recording, slice(start, start + recording.count)
+            start += recording.count
+
+    def files(self) -> list[str]:
+        """For each sample, the file that it came from."""
+        return [recording.name for recording in self.recordings for _ in range(recording.count)]
 
     def __len__(self) -> int:
         return sum(recording.count for recording in self.recordings)

@@ -9,6 +9,7 @@ from tinyarena.kernels import frames, motion
 
 from ..errors import TinyArenaError
 from ..graph import Tensor
+from .audio import equip_audio
 from .options import SensorOptions
 from .pictures import frames_helper, frames_settings, picture_layout
 from .readings import motion_helpers, motion_settings, normalisation, reading_layout, takes_readings
@@ -24,19 +25,16 @@ def equip(build: Build, options: SensorOptions) -> None:
     for name in list(build.attachments):
         if name.startswith(("motion ", "frames ")):  # derived from the options, in whichever version
             del build.attachments[name]
-    if build.graph.inputs and build.graph.inputs[0].size:
+    equip_audio(build, options)
+    if build.graph.inputs and build.graph.inputs[0].size and "frontend" not in build.nested:
         tensor = build.graph.inputs[0]
         has_frames = _equip_frames(build, tensor, merged)
         _equip_motion(build, tensor, merged, is_optional=has_frames)
-    _equip_audio(build, options)
-
-
-def _equip_audio(build: Build, options: SensorOptions) -> None:
-    try:
-        from .audio import equip_audio
-    except ModuleNotFoundError:
-        return
-    equip_audio(build, options)
+    elif options.mean or options.std or options.pixel_range or options.channel_order:
+        raise TinyArenaError(
+            "--mean, --std, --pixel-range and --channel-order apply to readings and pictures, which this model does "
+            "not take. Leave them out; a front end's features are normalised by the front end or the model."
+        )
 
 
 def _equip_frames(build: Build, tensor: Tensor, options: SensorOptions) -> bool:

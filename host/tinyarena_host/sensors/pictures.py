@@ -7,11 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tinyarena.frames import plan_conversion
 from tinyarena.kernels import frames
 
 from ..graph import Array, Tensor
 from ..lower.program import Helper
 from .elements import CARRIERS, per_channel, to_elements
+from .helpers import host_helper
 from .options import SensorOptions
 
 _SMALLEST_GUESSED_SIDE = 8  # below this, a tensor with no channel axis is hardly a picture
@@ -81,3 +83,13 @@ def frames_settings(tensor: Tensor, layout: PictureLayout, options: SensorOption
 def frames_helper(tensor: Tensor) -> Helper:
     carrier = CARRIERS[tensor.dtype.name]
     return Helper(frames.convert_frame, f"iHB{carrier}{carrier}")
+
+
+def convert_picture(pixels: Array, tensor: Tensor, layout: PictureLayout, options: SensorOptions) -> Array:
+    """Grey or RGB pixels as the input's elements, made by the device's own code."""
+    height, width = pixels.shape[:2]
+    stored = frames_settings(tensor, layout, options)
+    settings, taps, tables = plan_conversion(stored, width, height, "grey" if pixels.ndim == 2 else "rgb888", None)
+    elements = np.zeros(tensor.shape, tensor.dtype)
+    host_helper(frames_helper(tensor))(settings, taps, pixels.tobytes(), tables, elements)
+    return elements

@@ -11,6 +11,7 @@ from tinyarena.kernels import motion
 from ..graph import Array, Tensor
 from ..lower.program import Helper
 from .elements import CARRIERS, per_channel
+from .helpers import host_helper
 from .options import SensorOptions
 
 
@@ -73,3 +74,17 @@ def motion_settings(tensor: Tensor, layout: ReadingLayout, options: SensorOption
 def motion_helpers(tensor: Tensor) -> tuple[Helper, Helper]:
     carrier = CARRIERS[tensor.dtype.name]
     return Helper(motion.add_readings, f"iifB{carrier}--"), Helper(motion.load_window, f"ii{carrier}{carrier}")
+
+
+def convert_readings(readings: Array, tensor: Tensor, layout: ReadingLayout, options: SensorOptions) -> Array:
+    """Rows of real numbers as the input's elements, made by the device's own kernel."""
+    state = np.zeros(motion.STATE_WORDS, np.int32)
+    state[motion.CAPACITY] = state[motion.PERIOD] = len(readings)
+    elements = np.zeros(readings.shape, tensor.dtype)
+    source = np.ascontiguousarray(readings, "<f4")
+    units = np.ones(layout.width, np.float32)
+    add_readings = host_helper(motion_helpers(tensor)[0])
+    add_readings(
+        motion_settings(tensor, layout, options), state, units, source, elements, len(readings), motion.FLOAT32
+    )
+    return elements

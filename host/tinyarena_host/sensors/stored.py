@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 _ATTACHMENT = "sensor options"
 _VERSION = 1
-# The rest name files or concern only audio, which keeps its own record.
-_KEPT = ("mean", "std", "hop", "columns", "pixel_range", "channel_order", "threshold")
+# The rest are in the record of audio_options.py.
+_KEPT = ("mean", "std", "hop", "columns", "pixel_range", "channel_order")
 
 
 def stored_options(build: Build) -> SensorOptions:
