@@ -7,6 +7,7 @@ from ..graph import Graph
 from . import limits
 from .flatbuffer import identifier
 from .graphdef import looks_like_graphdef, read_graphdef
+from .mindspore import looks_like_mindspore, read_mindspore
 from .sniff import describe_other_format
 from .structure import check_structure
 from .tflite import read_tflite
@@ -33,6 +34,8 @@ def read_model(data: bytes, name: str, signature: str | None = None) -> Graph:
 def _read(data: bytes, name: str, signature: str | None) -> Graph:
     if dialect := DIALECTS.get(identifier(data)):
         return read_tflite(data, dialect, signature)
+    if looks_like_mindspore(data):
+        return read_mindspore(data)
     if looks_like_graphdef(data):
         return read_graphdef(data)
     if other := describe_other_format(data):

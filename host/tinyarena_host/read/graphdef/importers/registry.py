@@ -1,0 +1,7 @@
+"""Which function translates which TensorFlow operator."""
+
+from ...translate.registry import Registry
+
+# An importer takes an `Emitter`, the `Node` and then each input tensor, and returns the output or outputs.
+IMPORTERS = Registry()
+imports = IMPORTERS.register

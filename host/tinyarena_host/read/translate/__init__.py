@@ -1,0 +1,1 @@
+"""What the TensorFlow and MindSpore Lite readers share: ways to say a foreign operator in the graph's own."""
