@@ -12,8 +12,18 @@ CONVENTION = 1  # of the calls between this package and an arena's machine code
 _remembered: "dict[bytes, Any]" = {}
 
 
-class _Loader(getattr(io, "IOBase", object)):  # type: ignore[misc]
-    """During `link` it is also a filesystem, and that filesystem's one file."""
+class _Reader(getattr(io, "IOBase", object)):  # type: ignore[misc]
+    """Reads on in a file, and leaves it open."""
+
+    def __init__(self, file: "Any") -> None:
+        self.readinto = file.readinto
+
+    def ioctl(self, *_: object) -> int:
+        return 0
+
+
+class _Loader:
+    """During `link` it is also a filesystem with one file."""
 
     convention = CONVENTION
 
@@ -41,10 +51,10 @@ class _Loader(getattr(io, "IOBase", object)):  # type: ignore[misc]
         try:
             run = __import__("_n").run
         finally:
-            self._file = None
             sys.path.remove("/_n")
             sys.modules.pop("_n", None)
             vfs.umount("/_n")
+            self._file = None
         if key:
             _remembered[key] = run
         return run
@@ -55,15 +65,9 @@ class _Loader(getattr(io, "IOBase", object)):  # type: ignore[misc]
         return (0x8000,) * 10
 
     def open(self, *_: object) -> "Any":
-        return self
+        return _Reader(self._file)
 
-    def readinto(self, buffer: "Any") -> "Any":
-        return self._file.readinto(buffer)
-
-    def ioctl(self, *_: object) -> int:
-        return 0
-
-    mount = umount = ioctl
+    mount = umount = open
 
 
 def board_loader() -> "Any":

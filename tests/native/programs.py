@@ -57,10 +57,8 @@ class Writer:
             case 0:
                 return [f"{self.pick(*_FLOATS)} = {self.real(2)}"]
             case 1:
-                array, wrap = self.pick(
-                    ("i8", "wrap_i8"), ("i16", "wrap_i16"), ("i32", "wrap_i32"), ("i64", "wrap_i64")
-                )
-                return [f"{array}[{self.index()}] = {self.guard(wrap, self.integer(type_, 2))}"]
+                array = self.pick("i8", "i16", "i32", "i64")
+                return [f"{array}[{self.index()}] = {self.guard('wrap_' + array, self.integer(type_, 2))}"]
             case 2:
                 return [f"{name}, {other} = {other}, {self.integer(type_, 1)}"]
             case 3:

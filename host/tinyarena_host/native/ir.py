@@ -151,6 +151,10 @@ class Function:
     generator: Generator | None = None
 
     @property
+    def is_open(self) -> bool:
+        return not self.blocks and self.generator is None
+
+    @property
     def is_separate(self) -> bool:
         """Whether it is compiled by itself and shared by its callers, rather than with each of them."""
         return self.inline is False or not self.blocks
@@ -173,7 +177,7 @@ class Function:
     @cached_property
     def symbol(self) -> str:
         """A name that two functions share only if they do the same."""
-        if not self.blocks and self.generator is None:
+        if self.is_open:
             return self.name
         content = self._content() if self.blocks else self.routine
         return f"{self.name}_{hashlib.sha256(repr(content).encode()).hexdigest()[:16]}"

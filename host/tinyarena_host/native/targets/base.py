@@ -54,7 +54,7 @@ class BoardTarget(Target):
             if symbol in self.library:
                 callees = reachable([library_function(self.library[symbol])])
                 known.update({symbol: callees[0]} | {each.symbol: each for each in callees})
-            return self._fragment(known[symbol]) if symbol in known else None
+            return self._fragment(known[symbol]) if symbol in known and not known[symbol].is_open else None
 
         code, symbols = self.join(self._fragment(entry), find)
         return mpy.wrap(code, self.arch), symbols

@@ -51,7 +51,7 @@ class HostTarget(Target):
     def build(self, function: Function, bound: Mapping[str, Function]) -> tuple[bytes, Symbols]:
         machine = host_machine(self.checked)
         roots = [*(_named(name, each) for name, each in bound.items()), function]
-        callees = [each for each in reachable(roots) if each.is_separate and (each.blocks or each.generator)]
+        callees = [each for each in reachable(roots) if each.is_separate and not each.is_open]
         units = {each.symbol: each for each in [*callees, *roots]}
         objects = [machine.object_code(each) for each in units.values()]
         is_array = [parameter.type != I32 for parameter in function.parameters]
