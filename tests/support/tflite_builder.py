@@ -27,6 +27,7 @@ from flatbuffers import flexbuffers
 _TABLES = {
     "Pool2D": "AVERAGE_POOL_2D MAX_POOL_2D L2_POOL_2D",
     "Reducer": "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD REDUCE_ANY REDUCE_ALL",
+    "Conv3D": "CONV_3D_TRANSPOSE",
     "L2Norm": "L2_NORMALIZATION",
     "MaximumMinimum": "MAXIMUM MINIMUM",
     "SequenceRNN": "UNIDIRECTIONAL_SEQUENCE_RNN",
@@ -198,6 +199,27 @@ class ModelBuilder(SubgraphBuilder):
         entry = self.schema.TensorMapT()
         entry.name, entry.tensorIndex = name, index
         return entry
+
+
+def sparse_model(dense, block, order, index_type, circle=False):
+    """Stores a matrix in blocks of `block` columns, with its second level compressed."""
+    model = ModelBuilder(circle)
+    blocks = dense.reshape(len(dense), -1, block).transpose(*order, 2)
+    is_stored = blocks.any(axis=2)
+    levels = [model.schema.DimensionMetadataT() for _ in range(3)]
+    levels[0].denseSize, levels[2].denseSize = len(blocks), block
+    compressed = levels[1]
+    compressed.format = model.schema.DimensionType.SPARSE_CSR
+    compressed.arraySegmentsType = compressed.arrayIndicesType = getattr(model.schema.SparseIndexVector, index_type)
+    compressed.arraySegments, compressed.arrayIndices = (getattr(model.schema, f"{index_type}T")() for _ in range(2))
+    compressed.arraySegments.values = [0, *np.cumsum(is_stored.sum(axis=1)).tolist()]
+    compressed.arrayIndices.values = np.nonzero(is_stored)[1].tolist()
+    tensor = model.constant(blocks[is_stored])
+    tensor.raw.shape, tensor.raw.sparsity = list(dense.shape), model.schema.SparsityParametersT()
+    sparsity = tensor.raw.sparsity
+    sparsity.traversalOrder, sparsity.blockMap, sparsity.dimMetadata = [*order, 2], [1], levels
+    model.op("DENSIFY", [tensor], [model.output(dense.shape, dense.dtype)])
+    return model, compressed
 
 
 @functools.cache

@@ -58,6 +58,7 @@ def _infer_from_upstream(graph: Graph, starts: list[Tensor]) -> None:
             is_open_batch = start.has_shape and len(start.shape) == len(inferred.shape) and inferred.shape[0] == 1
             start.shape = start.shape[:1] + inferred.shape[1:] if is_open_batch else inferred.shape
             start.has_shape = True
+            start.dtype, start.quantisation = inferred.dtype, inferred.quantisation  # only guessed while deferred
 
 
 def _find(graph: Graph, name: str, option: str) -> Tensor:

@@ -31,7 +31,8 @@ def prune(graph: Graph, keep_all_state: bool = True) -> None:
         if op not in needed:
             needed.add(op)
             pending += [producers[tensor] for tensor in present(op) if tensor in producers]
-            pending += [writer for variable in state[op] for writer in writers.pop(variable, [])]
+            if op.kind != "CALL_ONCE":  # it runs before any update
+                pending += [writer for variable in state[op] for writer in writers.pop(variable, [])]
     graph.operators = [op for op in graph.operators if op in needed]
 
 

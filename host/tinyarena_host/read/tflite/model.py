@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ...errors import TinyArenaError
 from ...graph import Graph, Operator, Tensor
 from .. import limits
 from ..flatbuffer import Table, pick, root_table
 from ..limits import Damaged
+from .circle_operators import defer_own_operator
 from .dialect import Dialect
 from .labels import read_labels
+from .opcodes import CIRCLE_OPERATORS
 from .options import builtin_options, custom_options
 from .tensors import TensorReader, intermediate_quantisation
 
@@ -20,6 +24,8 @@ _OLD_CODE, _CUSTOM_NAME, _NEW_CODE = 0, 1, 3  # OperatorCode
 _SIGNATURE_KEY, _SIGNATURE_SUBGRAPH = 2, 4  # SignatureDef
 _ABSENT = -1
 
+_BUILTIN_NAMES = frozenset(CIRCLE_OPERATORS.values())
+_OLD_HYBRID_LAYERS = {"CONV_2D", "FULLY_CONNECTED", "EMBEDDING_LOOKUP", "SVDF", "UNIDIRECTIONAL_SEQUENCE_LSTM"}
 _SUBGRAPH_OPTIONS = {
     "IF": ("then_subgraph_index", "else_subgraph_index"),
     "WHILE": ("cond_subgraph_index", "body_subgraph_index"),
@@ -91,6 +97,9 @@ class _ModelReader:
             carriers = [pick(tensors.tables, number, "tensor") for number in table.integers(_INTERMEDIATES)]
             op.options["intermediates"] = [intermediate_quantisation(carrier) for carrier in carriers]
         op.subgraphs = [self.subgraph(op.options.pop(option), callers) for option in _SUBGRAPH_OPTIONS.get(kind, ())]
+        if self._dialect.is_circle:
+            return defer_own_operator(op)
+        _mend_old_hybrid_weights(op)
         return op
 
     def _custom_bytes(self, table: Table) -> memoryview:
@@ -117,6 +126,15 @@ class _Tensors:
         return self._read[number]
 
 
+def _mend_old_hybrid_weights(op: Operator) -> None:
+    """Before the format had an int8 type, a float layer's signed weights were labelled uint8."""
+    if op.kind in _OLD_HYBRID_LAYERS and op.outputs and op.outputs[0].dtype == np.float32:
+        for tensor in op.inputs:
+            if tensor and tensor.data is not None and tensor.dtype == np.uint8 and not tensor.zero_point:
+                tensor.data = tensor.data.view(np.int8)
+                tensor.dtype = tensor.data.dtype
+
+
 def _operator_kind(table: Table, dialect: Dialect) -> tuple[str, bool]:
     """The operator's name, and whether it is a custom one."""
     old, new = table.scalar(_OLD_CODE, "b"), table.scalar(_NEW_CODE, "i")
@@ -128,4 +146,4 @@ def _operator_kind(table: Table, dialect: Dialect) -> tuple[str, bool]:
         return kind, False
     name = table.string(_CUSTOM_NAME) or kind
     # A custom operator must not pass for the builtin of the same name.
-    return (f"Custom{name}" if name in dialect.operators.values() else name), True
+    return (f"Custom{name}" if name in _BUILTIN_NAMES else name), True

@@ -74,7 +74,7 @@ def fuse_activation(editor: Editor, op: Operator) -> list[Operator] | None:
 
 
 def fold_scale_and_shift(editor: Editor, op: Operator) -> list[Operator] | None:
-    """Float arithmetic with a constant for each channel, such as batch normalisation, goes into the weights and bias."""
+    """Float arithmetic with a constant for each channel, as in batch normalisation, goes into the weights and bias."""
     if op.kind not in ("ADD", "SUB", "MUL", "DIV") or op.options[_ACTIVATION] in ("TANH", "SIGN_BIT"):
         return None
     source, constant = sorted(present(op), key=lambda tensor: tensor.is_constant)

@@ -1,0 +1,57 @@
+"""Files are recognised by content, and those that we cannot read get advice."""
+
+import gzip
+import io
+import pickle
+import zipfile
+
+import pytest
+
+from tests.support.tflite_builder import ModelBuilder
+from tinyarena_host.errors import TinyArenaError
+from tinyarena_host.read import read_model
+
+
+def archive(*names):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as file:
+        for name in names:
+            file.writestr(name, "{}")
+    return stream.getvalue()
+
+
+OTHER_FILES = [
+    ("Keras HDF5.*from_keras_model", b"\x89HDF\r\n\x1a\n" + bytes(64)),
+    ("Keras model.*from_keras_model", archive("metadata.json", "config.json", "model.weights.h5")),
+    ("PyTorch.*TICO", archive("model/data.pkl", "model/version")),
+    ("PyTorch.*TICO", pickle.dumps(0x1950A86A20F9469CFC6C, protocol=2) + bytes(8)),
+    ("pickle", pickle.dumps({"weights": [1.0]})),
+    ("SavedModel.*from_saved_model", b"\x08\x01\x12\x0b\x0a\x07\x22\x05serve\x12\x00"),
+    ("ONNX.*onnx2tf", b"\x08\x08\x12\x07pytorch\x1a\x052.1.0\x3a\x00"),
+    ("ONNX.*onnx2tf", b"\x08\x0a\x3a\x0a\x0a\x08\x22\x06Linear"),
+    ("zip archive", archive("model.tflite")),
+    ("gzip archive", gzip.compress(b"model")),
+    ("git lfs pull", b"version https://git-lfs.github.com/spec/v1\noid sha256:00\n"),
+    ("web page", b"\n<!DOCTYPE html><html>"),
+    ("text form", b'node {\n  name: "x"\n  op: "Placeholder"\n}\n'),
+    ("not a model", b"time,x,y\n1,2,3\n"),
+    ("not a model", bytes(100)),
+    ("not a model", b"\x08"),
+]
+
+
+@pytest.mark.parametrize(("advice", "data"), OTHER_FILES, ids=[advice for advice, _ in OTHER_FILES])
+def test_other_files_get_advice(advice, data):
+    with pytest.raises(TinyArenaError, match=f"model.tflite is .*{advice}"):
+        read_model(data, "model.tflite")
+
+
+@pytest.mark.parametrize("circle", [False, True])
+def test_the_name_does_not_matter_and_no_prefix_passes_for_the_whole(circle):
+    model = ModelBuilder(circle)
+    model.op("ADD", [model.input((2,), name="name"), model.constant([1.0, 2.0])], [model.output((2,))])
+    data = model.build()
+    assert read_model(data, "model.onnx").operators[0].kind == "ADD"
+    for length in range(len(data) - 8):  # the last bytes are padding
+        with pytest.raises(TinyArenaError):
+            read_model(data[:length], "model")
