@@ -6,13 +6,24 @@ import soundfile
 from tests.support import corpus
 from tests.support.oracles import run_tflm
 from tests.support.tflite_builder import ModelBuilder
+from tinyarena_host import pipeline
+from tinyarena_host.options import BuildOptions
 
 RATE = 16_000
-SPEECH_LABELS = "silence\nunknown\nyes\nno\n"
+SPEECH_LABELS = ("silence", "unknown", "yes", "no")
 WAKE_WORD = {
     "wake_word": "Okay Nabu",
     "micro": {"feature_step_size": 10, "probability_cutoff": 0.97, "sliding_window_size": 5},
 }
+
+
+def build_with(model, **options):
+    return pipeline.prepare_bytes(model, "model", BuildOptions.of(**options))
+
+
+def label_file(folder, *names):
+    (folder / "labels.txt").write_text("\n".join(names))
+    return folder / "labels.txt"
 
 
 def clip(name):

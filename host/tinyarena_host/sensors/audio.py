@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 import zlib
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,7 @@ from tinyarena.model import Model
 from ..errors import TinyArenaError
 from ..graph import Array, Graph
 from ..lower.program import Helper
-from .audio_detector import Detector
+from .audio_detector import DEFAULT_THRESHOLD, Detector
 from .audio_frontend import adapter_graph, as_frontend, choose_hop, takes_samples, waveform_graph
 from .audio_options import (
     SPEECH,
@@ -28,6 +29,7 @@ from .audio_options import (
 )
 from .audio_speech import speech_graph
 from .options import SensorOptions
+from .stored import stored_options
 
 if TYPE_CHECKING:
     from ..builds import Build
@@ -54,15 +56,22 @@ def equip_audio(build: Build, options: SensorOptions) -> None:
     hop = choose_hop(chosen.hop, frontend)
     words = detector.settings(features, hop, chosen)
     _nest(build, "frontend", frontend)
-    _nest(build, "adapter", adapter_graph(features, detector.source))
+    _nest(build, "adapter", adapter_graph(features, detector.source, stored_options(build)))
     words[[listening.WINDOW, listening.HOP]] = frontend.inputs[0].size, hop
     words[listening.FINGERPRINT] = _fingerprint(build.nested["frontend"], hop, chosen.rate)
     build.attachments[listening.ATTACHMENT] = words.astype("<i4").tobytes()
     build.helpers += detector.helpers()
     if "adapter" in build.nested:
         build.helpers.append(Helper(listening.copy_frame, "BB-"))
+    build.notes += _advice(build, detector, chosen)
+
+
+def _advice(build: Build, detector: Detector, chosen: AudioOptions) -> Iterator[str]:
+    gives_probabilities = any(op.kind in ("SOFTMAX", "LOGISTIC") for op in build.graph.operators)
+    if detector.classes and chosen.threshold is None and not gives_probabilities:
+        yield f"The scores are no probabilities, so a Listener's {DEFAULT_THRESHOLD} may not suit: give --threshold."
     if detector.classes > 1 and not build.labels:
-        build.notes.append("Without --labels, a Listener reports every class by its number, silence and noise too.")
+        yield "Without --labels, a Listener reports every class by its number, silence and noise too."
 
 
 def _choose_options(build: Build, options: SensorOptions) -> AudioOptions:
@@ -139,7 +148,7 @@ def audio_samples(build: Build, pcm: Array) -> Array:
 
 
 def fired(build: Build, outputs: Array) -> list[tuple[float, int]]:
-    """The classes that a Listener reports, and when in seconds, given the raw first output for each of a clip's samples."""
+    """When, in seconds, a Listener reports which class, given the raw first output for each of a clip's samples."""
     state = np.frombuffer(build.attachments.get(listening.ATTACHMENT, b""), "<i4").tolist()
     if not state or not (classes := state[listening.CLASSES]):
         return []
@@ -156,23 +165,13 @@ def fired(build: Build, outputs: Array) -> list[tuple[float, int]]:
     return events
 
 
-def heard_words(build: Build, pcm: Array) -> list[tuple[float, str | int]]:
-    """What a Listener reports for the clip, each with the time in seconds at which it does."""
-    settings = build.attachments.get(listening.ATTACHMENT)
-    if not settings or not np.frombuffer(settings, "<i4")[listening.CLASSES]:
-        return []
-    return _clip_reader(build).words(pcm)
-
-
 class _ClipReader:
     def __init__(self, build: Build) -> None:
-        self._rate = sample_rate(build)
         self._source = build.graph.inputs[0]
         self._has_state = _has_state(build)
         self._model: Model = (build if "frontend" in build.nested else _with_waveform(build)).simulate()
         self._frontend = device.Frontend(self._model, sample_bytes=2, gain=1)
         self._frames = device.Frames(self._model, self._frontend.features)
-        self._listener: device.Listener | None = None
 
     def samples(self, pcm: Array) -> Array:
         state = device.read_settings(self._model)
@@ -189,17 +188,6 @@ class _ClipReader:
             if inputs:
                 return np.frombuffer(inputs, self._source.dtype).reshape(-1, *self._source.shape)
         raise TinyArenaError("the front end marks no frame as valid. Check its second output.")
-
-    def words(self, pcm: Array) -> list[tuple[float, str | int]]:
-        self._listener = listener = self._listener or device.Listener(self._model)
-        listener.reset()
-        state = device.read_settings(self._model)
-        hop, window = state[listening.HOP], state[listening.WINDOW]
-        least = window + (state[listening.FRAMES] - 1) * hop
-        data = pcm.astype("<i2").tobytes().ljust(2 * least, b"\0")
-        ends = range(window, len(data) // 2 + 1, hop)
-        chunks = ((end, data[2 * start : 2 * end]) for start, end in zip([0, *ends], ends, strict=False))
-        return [(end / self._rate, word) for end, chunk in chunks for word in listener.feed(chunk)]
 
 
 def _with_waveform(build: Build) -> Build:

@@ -21,7 +21,7 @@ DEFAULT_THRESHOLD = 0.75
 _SECONDS_BETWEEN_SCORES = 0.08
 _SECONDS_OF_SMOOTHING = 0.32
 _MOST_STREAMING_SMOOTHING = 5  # a streaming model's score is high only for a moment after the word
-_SECONDS_BETWEEN_WORDS = 0.5
+_LEAST_SECONDS_BETWEEN_WORDS = 0.5
 _SCORE_TYPES = ("int8", "uint8", "int16", "float32")
 _BACKGROUND = re.compile(
     r"_.*|(silence|silent|quiet|unknown|noise|background|background[ _-]?noise|other|others|negative|none|nothing)_*",
@@ -64,7 +64,8 @@ class Detector:
         words[listening.CLASSES] = self.classes
         words[listening.SMOOTHING] = smoothing
         words[listening.COPIES] = 1 if self.has_state else smoothing
-        words[listening.PAUSE] = int(_SECONDS_BETWEEN_WORDS / interval)
+        # The end of a word that is leaving the window can sound like another word.
+        words[listening.PAUSE] = max(int(_LEAST_SECONDS_BETWEEN_WORDS / interval), frames // every)
         if self.classes:
             total = self._firing_total(options.threshold, smoothing)
             words[listening.ZERO_POINT] = 0 if self.scores.dtype == np.float32 else self.scores.zero_point

@@ -8,7 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import TinyArenaError
-from ..graph import Graph, Operator, Quantisation, Tensor
+from ..graph import Array, Graph, Operator, Quantisation, Tensor
+from .elements import per_channel
+from .options import SensorOptions
 
 _SAMPLE_SCALE = 2.0**-15
 _DEFAULT_HOP = 320
@@ -27,13 +29,15 @@ def _is_real(tensor: Tensor) -> bool:
     return tensor.dtype == np.float32 or (tensor.dtype.name in _REAL_TYPES and tensor.scale > 0)
 
 
-def _conversion(source: Tensor, target: Tensor) -> list[Operator]:
-    if source.dtype == np.float32:
-        return [Operator("QUANTIZE", [source], [target])]
-    if target.dtype == np.float32:
-        return [Operator("DEQUANTIZE", [source], [target])]
-    real = Tensor("real", np.dtype(np.float32), source.shape)
-    return _conversion(source, real) + _conversion(real, target)
+def _conversion(source: Tensor, target: Tensor, *arithmetic: tuple[str, Array]) -> list[Operator]:
+    """By way of real numbers, to which each of `arithmetic` applies an operator and a constant."""
+    steps: list[tuple[str, list[Tensor]]] = [] if source.dtype == np.float32 else [("DEQUANTIZE", [])]
+    for kind, values in arithmetic:
+        steps.append((kind, [Tensor(kind.lower(), np.dtype(np.float32), values.shape, data=values.astype(np.float32))]))
+    if target.dtype != np.float32:
+        steps.append(("QUANTIZE", []))
+    tensors = [source, *(Tensor("real", np.dtype(np.float32), source.shape) for _ in steps[1:]), target]
+    return [Operator(kind, [tensors[at], *more], [tensors[at + 1]]) for at, (kind, more) in enumerate(steps)]
 
 
 def takes_samples(tensor: Tensor) -> bool:
@@ -79,9 +83,15 @@ def choose_hop(given: int | None, graph: Graph) -> int:
     return window
 
 
-def adapter_graph(features: Tensor, wanted: Tensor) -> Graph | None:
+def adapter_graph(features: Tensor, wanted: Tensor, options: SensorOptions) -> Graph | None:
     """What turns a frame of features into elements of the detector's input, or None if the bytes suit as they are."""
-    if features.dtype == wanted.dtype and wanted.dtype.itemsize <= 4 and _has_same_meaning(features, wanted):
+    width = features.shape[-1] if features.shape else 1
+    arithmetic = [
+        (kind, per_channel(values, 0, width, flag))
+        for kind, values, flag in (("SUB", options.mean, "--mean"), ("DIV", options.std, "--std"))
+        if values
+    ]
+    if not arithmetic and _has_same_meaning(features, wanted):
         return None
     if not _is_real(features) or not _is_real(wanted):
         culprit = features if not _is_real(features) else wanted
@@ -89,12 +99,14 @@ def adapter_graph(features: Tensor, wanted: Tensor) -> Graph | None:
             f"the front end gives {features.dtype.name} and the model takes {wanted.dtype.name}, but '{culprit.name}' "
             "has no scale to convert by. Use --frontend speech, or a front end that gives the model's type."
         )
-    source = Tensor("features", features.dtype, (features.size,), features.quantisation)
-    target = Tensor("adapted", wanted.dtype, (features.size,), wanted.quantisation)
-    return Graph([source], [target], _conversion(source, target))
+    source = Tensor("features", features.dtype, (features.size // width, width), features.quantisation)
+    target = Tensor("adapted", wanted.dtype, source.shape, wanted.quantisation)
+    return Graph([source], [target], _conversion(source, target, *arithmetic))
 
 
 def _has_same_meaning(features: Tensor, wanted: Tensor) -> bool:
+    if features.dtype != wanted.dtype or wanted.dtype.itemsize > 4:
+        return False
     if features.dtype == np.float32 or not features.scale or not wanted.scale:
         return True
     is_close = math.isclose(features.scale, wanted.scale, rel_tol=_SAME_SCALE_WITHIN)

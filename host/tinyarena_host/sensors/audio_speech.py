@@ -126,7 +126,7 @@ def _gain_curve(noise_bits: int) -> list[int]:
     """For each octave of the noise estimate, the parabola through the gains at its start, middle and end."""
 
     def gain(noise: float) -> int:
-        return math.floor(2**_GAIN_BITS * (noise / 2**noise_bits + _GAIN_OFFSET) ** -_GAIN_STRENGTH + 0.5)
+        return math.floor((1 << _GAIN_BITS) * math.pow(noise / (1 << noise_bits) + _GAIN_OFFSET, -_GAIN_STRENGTH) + 0.5)
 
     curve = [gain(0), gain(1)]
     for octave in range(1, 32):

@@ -13,8 +13,7 @@ from ..quant import constant_values
 from ..registry import lowers
 from ..signal import expect, option, state
 
-GAIN_CURVE_WORDS = 125
-
+_GAIN_CURVE_WORDS = 125
 _COST_PER_ROOT = 900
 _COST_PER_BAND = 120
 _COST_PER_WEIGHT = 15
@@ -43,7 +42,8 @@ def lower_filter_bank(builder: Builder, op: Operator) -> None:
     # Each stretch of bins is the falling slope of one band, and the rising slope of the next.
     for band in range(bands):
         for stretch, table in ((band, rising), (band + 1, falling)):
-            first_bin, slope = _slope(table, *(int(values[stretch]) for values in places), bins=source.size)
+            first_bin, first_weight, width = (int(values[stretch]) for values in places)
+            first_bin, slope = _slope(table, first_bin, first_weight, width, source.size)
             runs.append((first_bin, len(weights), len(slope)))
             weights += slope
     arguments = {
@@ -100,8 +100,8 @@ def lower_spectral_subtraction(builder: Builder, op: Operator) -> None:
 @lowers("SignalPCAN", types="uint32")
 def lower_gain_control(builder: Builder, op: Operator) -> None:
     source, curve = op.input(0), expect(op.input(2), np.int16)
-    if curve.size < GAIN_CURVE_WORDS:
-        raise ValueError(f"its gain table has {curve.size} entries, not {GAIN_CURVE_WORDS}")
+    if curve.size < _GAIN_CURVE_WORDS:
+        raise ValueError(f"its gain table has {curve.size} entries, not {_GAIN_CURVE_WORDS}")
     arguments: dict[str, Argument] = {
         "source": builder.read(source),
         "noise": builder.read(expect(op.input(1), np.uint32, source.size)),

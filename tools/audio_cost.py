@@ -1,0 +1,73 @@
+"""Count the instructions that a Listener spends on one second of audio, on the emulated boards, Python included.
+
+python -m tools.audio_cost MODEL CLIP.wav [--board m4] [the options of `tinyarena build`]
+"""
+
+import argparse
+
+import numpy as np
+
+from tests.boards import NATIVE_BOARDS, Board
+from tinyarena_host import pipeline
+from tinyarena_host.cli.common import add_model_arguments, build_keywords
+from tinyarena_host.data.sounds import read_sound
+from tinyarena_host.options import BuildOptions
+from tinyarena_host.sensors.audio import sample_rate
+
+_PROGRAM = """
+import gc, time
+from tinyarena import Model
+from tinyarena.audio import Listener
+chunk = bytearray(2560)
+gc.collect()
+free = gc.mem_free()
+listener = Listener(Model("words.arena", engine="native"), bits=32)
+gc.collect()
+ram = free - gc.mem_free()
+
+def play():
+    spent = longest = 0
+    with open("clip.pcm", "rb") as file:
+        while size := file.readinto(chunk):
+            start = time.ticks_us()
+            listener.feed(chunk, size)
+            took = time.ticks_diff(time.ticks_us(), start)
+            spent, longest = spent + took, max(longest, took)
+    return spent, longest
+
+def frontend():
+    start = time.ticks_us()
+    listener._frontend._model.invoke()
+    return time.ticks_diff(time.ticks_us(), start)
+"""
+
+
+def measure(board, build, pcm):
+    """The clip goes in as an I2S microphone gives it, and is timed once the model's window is full."""
+    board.put_files({"words.arena": build.image([board.arch]), "clip.pcm": (pcm.astype("<i4") << 16).tobytes()})
+    board.run(_PROGRAM)
+    _, (spent, longest), frame, ram = board.value("(play(), play(), frontend(), ram)")
+    return {
+        "instructions per second": round(1000 * spent * sample_rate(build) / len(pcm)),
+        "longest feed": 1000 * longest,
+        "front end per frame": 1000 * frame,
+        "RAM bytes": ram,
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    add_model_arguments(parser)
+    parser.add_argument("clip", help="a WAV file, at least as long as the model's window")
+    parser.add_argument("--board", choices=NATIVE_BOARDS, action="append", help="default: all")
+    arguments = parser.parse_args()
+    build = pipeline.prepare(arguments.model, BuildOptions.of(**build_keywords(arguments)))
+    pcm = np.tile(read_sound(arguments.clip, sample_rate(build)), 2)
+    for name in arguments.board or NATIVE_BOARDS:
+        with Board(name) as board:
+            board.install_package()
+            print(f"{name}:", ", ".join(f"{value:,} {what}" for what, value in measure(board, build, pcm).items()))
+
+
+if __name__ == "__main__":
+    main()
