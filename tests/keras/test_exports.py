@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 from tests.support.engines import assert_close, assert_matches, run
-from tests.support.oracles import run_litert, run_tflm
+from tests.support.oracles import run_tflm
+from tests.support.stepwise_oracle import run_stepwise
 from tinyarena_host import pipeline
 
 FOLDER = Path(__file__).parent / "models"
 FILES = sorted(path.stem for path in FOLDER.glob("*.tflite"))
-# TFLM lacks an operator of these, or computes a dilated convolution wrongly.
-BEYOND_TFLM = ("attention", "dilated_conv1d", "unet")
+# TFLM refuses an operator of these, or computes a dilated convolution wrongly.
+BEYOND_TFLM = ("attention", "dilated_conv1d", "unet", "unrolled_gru", "unrolled_lstm")
 ON_EVERY_CPU = ("attention_int8", "lstm_float32", "unet_int8")
 
 
@@ -31,11 +32,8 @@ def check(stem, cpus):
         return
     (port,) = pipeline.prepare_bytes(data, stem).graph.inputs
     samples = [[np.clip(np.round(x / port.scale) + port.zero_point, -128, 127).astype(np.int8)] for (x,) in samples]
-    if name in BEYOND_TFLM:
-        # LiteRT rounds once in a dense layer, where TFLM rounds twice.
-        assert_matches(data, samples, run_litert(data, samples), tolerance=0 if name == "unet" else 1, cpus=cpus)
-    else:
-        assert_matches(data, samples, run_tflm(data, samples), cpus=cpus)
+    oracle = run_stepwise if name in BEYOND_TFLM else run_tflm
+    assert_matches(data, samples, oracle(data, samples), cpus=cpus)
 
 
 @pytest.mark.parametrize("stem", FILES)

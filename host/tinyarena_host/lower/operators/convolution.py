@@ -28,6 +28,7 @@ _NOTE = "uint8 follows LiteRT. Zero points count also where TFLM assumes them to
 _CONVOLUTION_BLOCK = 4
 _DEPTHWISE_BLOCK_OF_ONE_LINE = 16
 _COST_PER_OUTPUT = 30
+_MOST_DEPTH_TO_SHIFT_OUT = 2**16
 # An unrolled recurrent layer uses its weights once for each time step, under other scales each time.
 _MOST_COPIES = 2
 _LEAST_DEPTH_TO_SHARE = 32
@@ -161,4 +162,7 @@ def _pack(layer: Layer) -> View:
     if layer.bias is not None:
         biases += constant_values(layer.bias).reshape(len(biases))
     multipliers, shifts = rescaling(layer.real_scales())
+    # A channel whose scale vanishes gives zero. So does the longest shift, which needs no case of its own in kernels.
+    vanishing = (multipliers == 0) & (layer.depth < _MOST_DEPTH_TO_SHIFT_OUT)
+    biases[vanishing], multipliers[vanishing], shifts[vanishing] = 0, 2**30, -31
     return pack_filters(layer.weights, layer.channel_axis, [biases.astype(np.int32)], [multipliers, shifts])

@@ -12,7 +12,7 @@ from tinyarena.kernels.normalising import log_softmax, normalise, softmax_i16
 from ...errors import Unsupported
 from ...graph import Array, Operator, Quantisation, Tensor
 from ..builder import Builder
-from ..curves import Curve, sample_words, rounded_once
+from ..curves import Curve, rounded_once, sample_words
 from ..exponential import difference_scaling, softmax_exponentials
 from ..program import Argument, Kernel, Sweep
 from ..quant import REQUANTISE_REMEDY, quantise_multiplier, require_per_tensor, require_type
