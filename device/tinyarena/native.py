@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 CONVENTION = 1  # of the calls between this package and an arena's machine code
+ESP32_S2 = 26  # our own arch number: it reports xtensawin, but lacks loops, MAC16 and floats
 
 _remembered: "dict[bytes, Any]" = {}
 
@@ -85,4 +86,7 @@ def board_loader() -> "Any":
             arch = 5
     if 4 <= arch <= 8:
         return _Loader(range(arch, 3, -1))
+    if arch == 10:
+        chip = sys.implementation._machine.split(" with ")[-1].replace("-", "").upper()
+        return _Loader((ESP32_S2,) if "ESP32S2" in chip else (arch, ESP32_S2))
     return _Loader((arch,)) if arch == 11 else None

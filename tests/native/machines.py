@@ -13,7 +13,7 @@ CPUS = ("host", "host-checked", *BOARD_CPUS)
 
 
 def loader_for(arch):
-    if arch.startswith("xtensa"):
+    if native.find_target(arch).family == "xtensa":
         require(shutil.which("qemu-xtensa"), "qemu-xtensa is missing: install Debian's qemu-user")
     return native.host_loader(arch == "host-checked") if arch.startswith("host") else native.emulated_loader(arch)
 

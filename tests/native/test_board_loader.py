@@ -46,7 +46,8 @@ def test_each_kind_of_buffer_arrives_without_allocation(each_board):
 f = link("/rom/f.bin")
 target = bytearray(5)
 view = memoryview(target)[1:]
-sources = [b"\\1\\2\\3", bytearray(b"abc"), array("h", [258, 3]), memoryview(b"xyzw")[1:], memoryview(open("/rom/data", "rb"))]
+sources = [b"\\1\\2\\3", bytearray(b"abc"), array("h", [258, 3]), memoryview(b"xyzw")[1:]]
+sources.append(memoryview(open("/rom/data", "rb")))
 def run(results):
     micropython.heap_lock()
     for index in range(5):
@@ -128,6 +129,10 @@ sys.modules["machine"] = Machine if {cpuid} else native
         ({"arch": 6}, [5, 4]),
         ({"arch": 8}, [8, 7, 6, 5, 4]),
         ({"arch": 7, "abi": 0x206}, None),
+        ({"arch": 10, "machine": "Generic ESP32 module with ESP32"}, [10, 26]),
+        ({"arch": 10, "machine": "FeatherS3 with ESP32-S3"}, [10, 26]),
+        ({"arch": 10, "machine": "LOLIN_S2_MINI with ESP32-S2FN4R2"}, [26]),
+        ({"arch": 10, "machine": "Generic ESP32S2 module with ESP32S2"}, [26]),
         ({"arch": 9}, None),
         ({"arch": 2}, None),
     ],

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 
 _VERSION, _SUB_VERSION, _SMALL_INT_BITS = 6, 3, 31
+_FIRMWARE_ARCH = 15  # the bits above tell apart cores that MicroPython takes for the same
 _QSTRS = (b"run", b"run")  # the source file's name, which nothing shows, and the function's
 _FUNCTION_TABLE = 0  # the kind of constant that stands for the firmware's table of functions
 _BYTECODE, _VIPER, _HAS_CHILDREN = 0, 2, 4
@@ -36,7 +37,7 @@ def unwrap(module: bytes, arch: int) -> bytes:
 
 
 def _head(arch: int) -> bytes:
-    header = bytes([ord("M"), _VERSION, arch << 2 | _SUB_VERSION, _SMALL_INT_BITS, len(_QSTRS), 1])
+    header = bytes([ord("M"), _VERSION, (arch & _FIRMWARE_ARCH) << 2 | _SUB_VERSION, _SMALL_INT_BITS, len(_QSTRS), 1])
     qstrs = b"".join(_unsigned(len(name) << 1) + name + b"\0" for name in _QSTRS)
     module = _unsigned(len(_MODULE) << 3 | _HAS_CHILDREN | _BYTECODE) + _MODULE
     return header + qstrs + bytes([_FUNCTION_TABLE]) + module + _unsigned(1)

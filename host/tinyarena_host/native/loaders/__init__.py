@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from ..targets import find_target
 from .emulated import EmulatedLoader
 from .host import HostLoader
+from .qemu import QemuLoader
+from .unicorn import UnicornLoader
 
 
 def host_loader(checked: bool = False) -> HostLoader:
@@ -12,6 +15,4 @@ def host_loader(checked: bool = False) -> HostLoader:
 
 def emulated_loader(arch: str) -> EmulatedLoader:
     """Runs a board's machine code, entered as MicroPython enters it."""
-    from .unicorn import UnicornLoader
-
-    return UnicornLoader(arch)
+    return QemuLoader(arch) if find_target(arch).family == "xtensa" else UnicornLoader(arch)

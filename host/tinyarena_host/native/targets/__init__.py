@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ...errors import TinyArenaError
-from . import arm, host, rv32
+from . import arm, host, rv32, xtensa
 from .base import BoardTarget, Target
 
-TARGETS: dict[str, Target] = {target.name: target for module in (arm, rv32, host) for target in module.TARGETS}
+TARGETS: dict[str, Target] = {target.name: target for module in (arm, rv32, xtensa, host) for target in module.TARGETS}
 ARCHS = tuple(name for name, target in TARGETS.items() if isinstance(target, BoardTarget))
 
 
