@@ -1,0 +1,20 @@
+"""Says whether a camera sees a person.
+
+Stock firmware has no camera driver. This is for OpenMV's; with another, change the lines that use `sensor`.
+"""
+
+import sensor
+
+from tinyarena import Model
+from tinyarena.frames import Frames
+
+sensor.reset()
+sensor.set_pixformat(sensor.GRAYSCALE)
+sensor.set_framesize(sensor.QQVGA)
+
+model = Model("person.arena")
+frames = Frames(model, 160, 120, "grey")
+while True:
+    frames.load(sensor.snapshot().bytearray())
+    model.invoke()
+    print(*model.top(1)[0])
