@@ -31,12 +31,14 @@ def running_keywords(arguments: argparse.Namespace) -> dict[str, Any]:
 def sample_progress() -> Iterator[Progress]:
     """A counter on standard error: rewritten in place on a terminal, and a line now and then in a log."""
     is_terminal = sys.stderr.isatty()
-    due = time.monotonic() + _QUIET_SECONDS
+    due: float | None = None
     shown = ""
 
     def show(done: int, total: int) -> None:
         nonlocal due, shown
-        if time.monotonic() >= due and total > 1:
+        if due is None:
+            due = time.monotonic() + _QUIET_SECONDS
+        elif time.monotonic() >= due:
             shown = f"{done:,} of {total:,} samples ({done / total:.0%})"
             print(shown, end="\r" if is_terminal else "\n", file=sys.stderr, flush=True)
             due = time.monotonic() + (0.1 if is_terminal else _LOG_SECONDS)

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..data import Samples, load_samples
 from ..data.random_inputs import random_samples
-from ..data.saving import check_output_name, encode_outputs, encode_picture
+from ..data.saving import check_destination, check_output_name, encode_outputs, encode_picture
 from ..errors import TinyArenaError
 from ..files import PathLike, write_file
 from ..graph import Array, Graph
@@ -45,11 +45,14 @@ def run(
     progress: Progress | None = None,
     **options: Any,
 ) -> RunResult:
-    """Run `model` on the samples in a file or folder, or on random data; in the simulator, or on the board at `port`."""
+    """Run `model` on a file or folder, or on random data; in the simulator or on the board at `port`."""
     build, port_options = prepare_run(model, options)
     graph = build.graph
     if output is not None:
         check_output_name(Path(output), graph.outputs)
+    for path in (output, save_input):
+        if path is not None:
+            check_destination(Path(path), [model, input])
     samples = random_samples(graph.inputs) if input is None else load_samples(input, build)
     files = {} if save_input is None else {save_input: _picture(Path(save_input), samples, build)}
     outputs = run_recordings(build, samples, engine=engine, port=port, port_options=port_options, progress=progress)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import TinyArenaError
+from .labels import plain
 from .table import Table
 
 _LABEL_NAME = re.compile(r"(class |true )?labels?|class( name| id)?|target|category|gesture|activity")
@@ -39,6 +40,9 @@ def choose_columns(table: Table, wanted: Sequence[str] | None, widths: set[int],
         columns = _without_unnamed_extras(table, columns, widths, classes)
     elif not table.header and len(values) > 1 and len(table.rows) >= 10 and _rises_evenly(table, values[0]):
         table.notes.append(f"{table.path}: column {values[0] + 1} rises like a timestamp, but was read as a value.")
+    if not wanted and _has_axes_out_of_order(table, columns.values):
+        listed = list_columns(table, columns.values)
+        table.notes.append(f"{table.path}: the columns were read in the order {listed}. --columns gives another.")
     if wanted:
         table.notes.append(f"{table.path} has no header, so its values were taken to be {', '.join(wanted)}.")
     return columns
@@ -47,11 +51,6 @@ def choose_columns(table: Table, wanted: Sequence[str] | None, widths: set[int],
 def list_columns(table: Table, columns: list[int]) -> str:
     more = ", ..." if len(columns) > _MOST_LISTED else ""
     return ", ".join(table.title(column) for column in columns[:_MOST_LISTED]) + more
-
-
-def plain(name: str) -> str:
-    """A name without the differences that people do not mean: case, and the marks between words."""
-    return " ".join(re.findall(r"[^\W_]+", name.casefold()))
 
 
 def _find(table: Table, name: str) -> int:
@@ -72,6 +71,11 @@ def _find(table: Table, name: str) -> int:
             return found[0]
     listed = list_columns(table, list(range(table.width)))
     raise TinyArenaError(f"{table.path} has no column '{name}', only {listed}. Correct the header or --columns.")
+
+
+def _has_axes_out_of_order(table: Table, columns: list[int]) -> bool:
+    axes = "".join(axis for column in columns for axis in re.findall(r"[xyz]\b", plain(table.name(column)))[:1])
+    return len(axes) == len(columns) and sorted(axes[:3]) == list("xyz") and axes[:3] != "xyz"
 
 
 def _label_column(table: Table) -> int | None:

@@ -82,7 +82,7 @@ def _load_table(path: Path, build: Build, labelled: bool) -> Samples:
     options = stored_options(build)
     if "frontend" in build.nested:
         options = replace(options, hop=None)  # it counts audio samples, not rows
-    return read_csv(path, only_input(path, build.graph.inputs), options, classes, labelled)
+    return read_csv(path, only_input(path, build.graph.inputs), options, build.labels, classes, labelled)
 
 
 def _load_image(path: Path, build: Build) -> Samples:

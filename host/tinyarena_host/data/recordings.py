@@ -14,20 +14,24 @@ from ..sensors.options import SensorOptions
 from ..sensors.readings import ReadingLayout, convert_readings, normalisation, reading_layout
 from .arrays import describe, quantise_checked, saturation_notes
 from .columns import Columns, choose_columns, list_columns
+from .labels import find_label
 from .samples import Label, Recording, Samples
 from .table import Table, read_table
 
 
-def read_csv(path: Path, tensor: Tensor, options: SensorOptions, classes: int, by_label: bool) -> Samples:
+def read_csv(
+    path: Path, tensor: Tensor, options: SensorOptions, names: list[str], classes: int, by_label: bool
+) -> Samples:
     """With `by_label`, each run of one label is a recording of its own, so that no window has two."""
-    table = read_table(path)
     layout = reading_layout(tensor, options)
     last = (1, *tensor.shape)[-1]
-    columns = choose_columns(table, options.columns, {layout.width, tensor.size, last}, classes)
-    if len(columns.values) not in (layout.width, tensor.size, last):
+    widths = {layout.width, tensor.size, last}
+    table = read_table(path, wants_one_column=layout.width == 1 and 2 not in widths)
+    columns = choose_columns(table, options.columns, widths, classes)
+    if len(columns.values) not in widths:
         raise _wrong_width(table, columns, tensor, layout)
     values = table.checked_numbers(columns.values)
-    labels = _labels(table, columns.label) if by_label and columns.label is not None else None
+    labels = _labels(table, columns.label, names) if by_label and columns.label is not None else None
     if len(columns.values) == tensor.size:
         readings = _convert(_as_readings(values, layout), tensor, layout, options, table)
         inputs = _as_samples(readings.reshape(len(values), layout.length, layout.width), tensor, layout)
@@ -85,13 +89,14 @@ def _windows(
     return Samples([_as_samples(windows, tensor, layout)], recordings, window_labels if labels else None, table.notes)
 
 
-def _labels(table: Table, column: int) -> list[Label]:
+def _labels(table: Table, column: int, names: list[str]) -> list[Label]:
     for row in table.rows:
         if not row.cell(column):
             raise TinyArenaError(
                 f"{table.path}, line {row.line}: the label is missing. Fill it in, or delete that line."
             )
-    return list(table.texts(column))
+    spelt = {text: find_label(text, names) or text for text in set(table.texts(column))}
+    return [spelt[text] for text in table.texts(column)]
 
 
 def _wrong_width(table: Table, columns: Columns, tensor: Tensor, layout: ReadingLayout) -> TinyArenaError:

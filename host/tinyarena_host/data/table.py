@@ -22,6 +22,7 @@ _SAMPLED_CHARACTERS = 100_000
 _COMMENT = re.compile(r"(?:#|//)+(?![A-Z/0]+[!?]|N/A)\s*")  # but not a spreadsheet's #VALUE! or #N/A
 _MONITOR_STAMP = re.compile(r"^\d\d:\d\d:\d\d\.\d+ -> ")  # the Arduino serial monitor's
 _PRINTED_SEQUENCE = re.compile(r"\((.*,.*)\)|\[(.*,.*)\]")  # as print() shows a tuple or a list
+_FAILED_READING = re.compile(r"[+-]?(nan|inf|infinity)|ovf|null|none|n/a", re.IGNORECASE)
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|average:?|mean:?", re.IGNORECASE)
 
 
@@ -84,12 +85,11 @@ class Table:
         return values
 
 
-def read_table(path: Path) -> Table:
-    lines = read_text(path, "data").split("\n")
-    lines = [_unwrap(line) for line in lines]
+def read_table(path: Path, wants_one_column: bool) -> Table:
+    lines = [_unwrap(line) for line in read_text(path, "data").split("\n")]
     if re.fullmatch(r'"?sep=."?[,;\t]*', lines[0], re.IGNORECASE):
         lines[0] = ""  # a hint for Excel
-    separator = _choose_separator(lines)
+    separator = ";" if wants_one_column and _is_one_column_with_commas(lines) else _choose_separator(lines)
     try:
         rows = _split(lines, separator)
     except csv.Error as error:
@@ -116,7 +116,7 @@ def _split(lines: list[str], separator: str) -> list[Row]:
     marks = [_COMMENT.match(line) if line.lstrip("#")[:1] != separator or separator == " " else None for line in lines]
     texts = (line[mark.end() :].replace('"', "") if mark else line for line, mark in zip(lines, marks, strict=True))
     if separator == " ":
-        texts = (text.replace("\t", " ").strip() for text in texts)
+        texts = (text.strip() for text in texts)
     reader = csv.reader((text + "\n" for text in texts), delimiter=separator, skipinitialspace=True)
     rows, line = [], 1
     for record in reader:
@@ -129,6 +129,19 @@ def _split(lines: list[str], separator: str) -> list[Row]:
             rows.append(Row(line, cells, marks[line - 1] is not None))
         line = reader.line_num + 1
     return rows
+
+
+def _is_one_column_with_commas(lines: list[str]) -> bool:
+    """Lines such as 12,5 could be pairs too, unless a header or a whole number stands alone, or one is like 12,05."""
+    filled = [line.strip() for line in lines if line.strip()]
+    start = next((at for at, line in enumerate(filled) if is_number(line)), len(filled))
+    numbers = filled[start:]
+    if not numbers or not all(map(is_number, numbers)) or (start and "," in filled[start - 1]):
+        return False
+    has_header = start > 0 and " " not in filled[start - 1].partition("(")[0].strip()
+    return (
+        has_header or any(re.search(r",0\d", line) for line in numbers) or any("," not in line for line in numbers[:-1])
+    )
 
 
 def _choose_separator(lines: list[str]) -> str:
@@ -173,7 +186,8 @@ def _first_data_row(rows: list[Row]) -> int:
     numeric = _numeric_columns(full)
 
     def may_be_data(row: Row) -> bool:
-        if row.is_comment or not any(is_number(row.cell(column)) for column in numeric):
+        cells = [row.cell(column) for column in numeric]
+        if row.is_comment or not any(is_number(cell) or _FAILED_READING.fullmatch(cell) for cell in cells):
             return False
         first = next(column for column, cell in enumerate(row.cells) if cell)
         is_setting = row.filled == 2 < filled and row.cells[first][0].isalpha()

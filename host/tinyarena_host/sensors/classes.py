@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..builds import Build
-from ..data.columns import plain
+from ..data.labels import find_label
 from ..data.samples import Label
 from ..errors import TinyArenaError
 from ..graph import Array
@@ -81,12 +81,8 @@ def _has_words(labels: list[Label]) -> bool:
 
 
 def _find_name(label: Label, names: list[str]) -> int | None:
-    if isinstance(label, int):
-        return None
-    if label in names:
-        return names.index(label)
-    similar = [index for index, name in enumerate(names) if plain(name) == plain(label) != ""]
-    return similar[0] if len(similar) == 1 and not _CLASS_NUMBER.fullmatch(plain(label)) else None
+    name = find_label(label, names) if isinstance(label, str) else None
+    return None if name is None else names.index(name)
 
 
 def _find_number(label: Label, count: int | None) -> int | None:

@@ -30,11 +30,8 @@ def equip(build: Build, options: SensorOptions) -> None:
         tensor = build.graph.inputs[0]
         has_frames = _equip_frames(build, tensor, merged)
         _equip_motion(build, tensor, merged, is_optional=has_frames)
-    elif options.mean or options.std or options.pixel_range or options.channel_order:
-        raise TinyArenaError(
-            "--mean, --std, --pixel-range and --channel-order apply to readings and pictures, which this model does "
-            "not take. Leave them out; a front end's features are normalised by the front end or the model."
-        )
+    elif options.pixel_range or options.channel_order:
+        raise TinyArenaError("the model takes no pictures. Leave out --pixel-range and --channel-order.")
 
 
 def _equip_frames(build: Build, tensor: Tensor, options: SensorOptions) -> bool:
