@@ -3,6 +3,7 @@
 import contextlib
 
 import pytest
+
 from tests.support.requirements import require
 
 from . import NATIVE_BOARDS, Board, firmware

@@ -1,0 +1,100 @@
+"""Runs the test that an arena carries: fixed inputs, and checksums of what each step wrote in the simulator.
+
+The attachment holds the number of rounds, each round, and then the names of nested models, one a line. A round is one
+inference: ROUND, then for each input a size and a pattern to repeat, then its CHECKs in the order of execution.
+"""
+
+import struct
+
+from .arena_file import ArenaError
+from .model import Model
+from .protocol import CHANNEL, EACH_SLICE, EACH_STEP, ROW, STEP
+from .slices import paced
+
+try:
+    from binascii import crc32
+except ImportError:
+    from .checksum import crc32  # type: ignore[assignment]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Generator
+
+    Progress = Callable[[str, int], object]  # gets the nested model's name, if any, and the step that is running
+
+ATTACHMENT = "selftest"
+ROUND = "<II"  # how many steps to execute, and how many checks there are
+CHECK = "<6I"  # after how many executed steps; the region's offset, run, stride and count; its checksum
+_CHECK_BYTES = 24
+
+
+def check(path: str, progress: "Progress | None" = None) -> None:
+    """Raises ArenaError unless this board computes what the simulator did."""
+    with Model(path) as model:
+        _check_model(model, "", progress)
+
+
+def executed_steps(model: Model, part: str, progress: "Progress | None") -> "Generator[int, None, None]":
+    """One inference, which yields each step's number once that step is done."""
+    cursor = model._cursor
+    step = model._reset_steps
+    if progress:
+        progress(part, step)
+    # One step of the python engine can take minutes, too long to go without a sign of life.
+    for _ in paced(model, EACH_STEP if model.engine == "native" else EACH_SLICE):
+        if not cursor[ROW] and not cursor[CHANNEL]:
+            yield step
+            step = cursor[STEP]
+        if progress:
+            progress(part, step)
+
+
+def region_sum(ram: bytearray, offset: int, run: int, stride: int, count: int) -> int:
+    view, total = memoryview(ram), 0
+    for index in range(count):
+        at = offset + index * stride
+        total = crc32(view[at : at + run], total)
+    return total
+
+
+def _check_model(model: Model, part: str, progress: "Progress | None") -> None:
+    test = model._file.attachment(ATTACHMENT)
+    if not test:
+        raise ArenaError("the arena has no self-test: make it again with `tinyarena build`")
+    at = 1
+    for _ in range(test[0]):
+        turns, checks = struct.unpack_from(ROUND, test, at)
+        at = _fill_inputs(model, test, at + 8)
+        end = at + checks * _CHECK_BYTES
+        steps = executed_steps(model, part, progress)
+        for turn in range(turns):
+            step = next(steps, None)
+            if step is None:
+                raise _failure(part, "a loop")
+            while at < end and struct.unpack_from("<I", test, at)[0] == turn:
+                record = struct.unpack_from(CHECK, test, at)
+                if region_sum(model._ram, *record[1:5]) != record[5]:
+                    raise _failure(part, "step %d" % step)
+                at += _CHECK_BYTES
+        if model._cursor[STEP] >= model._step_count:  # only the last round may stop short of the end
+            next(steps, None)
+    for name in test[at:].decode().split("\n"):
+        if name:
+            with model._nested(name) as nested:
+                _check_model(nested, name, progress)
+
+
+def _fill_inputs(model: Model, test: bytes, at: int) -> int:
+    for tensor in model.inputs:
+        size = test[at]
+        pattern = memoryview(test)[at + 1 : at + 1 + size]
+        for start in range(0, len(tensor.data), size or 1):
+            end = min(start + size, len(tensor.data))
+            tensor.data[start:end] = pattern[: end - start]
+        at += 1 + size
+    return at
+
+
+def _failure(part: str, place: str) -> ArenaError:
+    where = "%s of the %s" % (place, part) if part else place
+    return ArenaError("self-test failed: %s gave a wrong answer: deploy with `--engine python`" % where)

@@ -1,0 +1,26 @@
+"""All the files that a board needs, for users who copy them with their own tools."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..builds import Build
+from ..errors import TinyArenaError
+from ..files import PathLike, write_file
+from . import package
+
+
+def write_bundle(build: Build, archs: Sequence[str], folder: PathLike) -> list[Path]:
+    """NAME.arena and lib/tinyarena/. With no `archs`, the bundle is for the python engine."""
+    modules = package.compile_modules(package.modules_for(build, native=bool(archs)))
+    files = {Path(folder, "lib", "tinyarena", path): data for path, data in modules.items()}
+    files[Path(folder, f"{build.name}.arena")] = build.arena(archs)
+    try:
+        for parent in {file.parent for file in files}:
+            parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise TinyArenaError(f"cannot make the folder {folder}: {error.strerror}. Name a writable place.") from None
+    for file, data in files.items():
+        write_file(file, data)
+    return list(files)

@@ -1,0 +1,150 @@
+"""Installs a model: plan and refuse first, then write beside the old files, test, and only then switch."""
+
+from __future__ import annotations
+
+import io
+import posixpath
+
+from tinyarena import arena_file
+
+from .. import pipeline
+from ..errors import TinyArenaError
+from .rom import Rom
+from .session import Session, root_of
+from .staging import FlashShortage, Staging, blocks_for
+from .storage import Storage, is_in_rom
+from .trial import Candidate, SelfTestFailure, check_ram, self_test, use_package
+
+
+class Installation:
+    def __init__(self, session: Session, candidate: Candidate, target: str, in_place: bool) -> None:
+        self._session, self._target, self._in_place = session, target, in_place
+        self.storage = Storage(session)
+        self._is_tight = check_ram(session, candidate, ("romfs",) if is_in_rom(target) else ("file", "ram"))
+        self._arenas = self.storage.settle()
+        self._rom = Rom(self.storage) if is_in_rom(target) else None
+        self._staging = Staging(self.storage)
+        self._models = self._rebuilt_models() if self._staging.installed.is_outdated else {}
+        self._models[target] = candidate  # last, so that it wins where FAT takes two spellings for one name
+        self._places: dict[str, str] = {}  # where each can be tested before the switch
+        self._for_rom: dict[str, bytes] = {}
+        self._old_model_is_gone = False
+
+    @property
+    def rebuilt(self) -> list[str]:
+        return [path for path in self._models if path != self._target]
+
+    def run(self, main: bytes | None) -> None:
+        self._plan(main)
+        if self._rom and self._for_rom:
+            self._rom.read_others(self._for_rom)
+        if self._old_model_is_gone and not self._rom:
+            self.storage.call("remove", self._target)
+        self._staging.write()
+        try:
+            self._test_and_switch()
+        except SelfTestFailure as failure:
+            raise TinyArenaError(f"{failure.cause}. {self._fate_of_old_model()}. {failure.remedy}.") from None
+        self._session.restarts_program |= main is not None
+
+    def _rebuilt_models(self) -> dict[str, Candidate]:
+        """The board's other models, made again for the package that is about to replace theirs."""
+        models = {}
+        for path in sorted(self._arenas.keys() - {self._target}):
+            data = self.storage.download(path)
+            try:
+                build = pipeline.prepare_bytes(data, path)
+                models[path] = Candidate(build, self._session.arch if _has_native_code(data) else None)
+                self._is_tight |= check_ram(
+                    self._session, models[path], ("romfs",) if is_in_rom(path) else ("file", "ram")
+                )
+            except TinyArenaError as error:
+                raise TinyArenaError(
+                    f"this deploy upgrades the board's tinyarena package, and cannot rebuild {path} for it. "
+                    f"Delete or rename that file, and deploy again. The cause: {error}"
+                ) from None
+            if is_in_rom(path) and not self._rom and models[path].data != data:
+                raise TinyArenaError(
+                    f"this deploy upgrades the board's tinyarena package, so {path} must be rebuilt too. "
+                    "First deploy that model again with --romfs."
+                )
+        return models
+
+    def _plan(self, main: bytes | None) -> None:
+        """Changes nothing on the board."""
+        staging = self._staging
+        staging.add_package(staging.installed.modules.union(*(model.modules for model in self._models.values())))
+        if main is not None:
+            staging.add(self._session.absolute("main.py"), main)
+        for path, model in self._models.items():
+            if not is_in_rom(path):
+                self._places[path] = staging.add(path, model.data)
+            elif self.storage.holds(path, model.data):
+                self._places[path] = path
+            else:
+                self._for_rom[path] = model.data
+        if shortage := staging.shortage():
+            self._give_up_old_model(shortage)
+        if self._rom:
+            self._rom.check_room(self._for_rom)
+            for path in self._for_rom:
+                self._plan_rom_trial(self._rom, path)
+
+    def _give_up_old_model(self, shortage: FlashShortage) -> None:
+        filesystems = self._staging.filesystems
+        is_replaced = self._target in self._staging.changes and root_of(self._target, filesystems) == shortage.root
+        filesystem = filesystems[shortage.root]
+        gain = blocks_for(self._arenas.get(self._target, 0), filesystem) * filesystem.block if is_replaced else 0
+        if shortage.needed > shortage.free + gain:
+            raise shortage
+        if not self._in_place:
+            remedy = "Delete other files, or add --in-place, which deletes the old model before the new one is tested"
+            raise FlashShortage(shortage.root, shortage.needed, shortage.free, remedy)
+        self._old_model_is_gone = True
+
+    def _plan_rom_trial(self, rom: Rom, path: str) -> None:
+        """ROMFS is erased as a whole, so a model for it is first tested from the filesystem, if there is room."""
+        self._places[path] = self._staging.add_temporary(".arena", self._for_rom[path])
+        if shortage := self._staging.shortage():
+            self._staging.withdraw_last()
+            del self._places[path]
+            if rom.has(path) and not self._in_place:
+                remedy = f"Delete other files, or add --in-place, which erases {path} before the new model is tested"
+                raise FlashShortage(shortage.root, shortage.needed, shortage.free, remedy)
+
+    def _test_and_switch(self) -> None:
+        session, staging = self._session, self._staging
+        if staging.changes == [self._target] and not staging.import_folder:
+            self.storage.call("make_folders", self._target)
+            use_package(session, None, self._is_tight)
+            self_test(session, self._models[self._target], self._places[self._target], install_as=self._target)
+            return
+        self._test(self._places)
+        if self._rom and self._for_rom:
+            self._old_model_is_gone = True
+            self._rom.write(self._for_rom, {path: self._places[path] for path in self._for_rom if path in self._places})
+            self._test({path: path for path in self._for_rom})
+        staging.switch_over()
+
+    def _test(self, places: dict[str, str]) -> None:
+        for path, place in places.items():
+            use_package(self._session, self._staging.import_folder, self._is_tight)
+            self_test(self._session, self._models[path], place)
+
+    def _fate_of_old_model(self) -> str:
+        name = posixpath.basename(self._target)
+        if self._old_model_is_gone and self._rom:
+            return f"ROMFS now holds the failing {name}"
+        if self._old_model_is_gone:
+            return f"The old {name} was deleted, as --in-place allows"
+        if self._places.get(self._target) == self._target:
+            return f"The board already had this {name}"
+        return f"The old {name} stays" if self._target in self._arenas else "Nothing was installed"
+
+
+def _has_native_code(data: bytes) -> bool:
+    """An arena of another format version is taken to have had it."""
+    try:
+        return arena_file.ArenaFile(io.BytesIO(data)).vector(arena_file.NATIVE_SECTIONS)[1] > 0
+    except arena_file.ArenaError:
+        return True

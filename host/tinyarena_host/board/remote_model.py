@@ -1,0 +1,167 @@
+"""A `Model` whose inferences run on a board, from temporary files."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import itertools
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from tinyarena import ArenaError, Model
+
+from ..builds import Build
+from ..errors import TinyArenaError
+from .errors import BoardRaised
+from .ports import PortOptions
+from .session import Progress, Session, connect
+from .staging import Staging
+from .storage import ARENA, Storage, is_in_rom
+from .trial import Candidate, check_ram, use_package
+
+_TENSOR_CHUNK = 1024  # the model may have left little RAM for a request
+_MODEL_ERRORS = {kind.__name__: kind for kind in (ArenaError, IndexError, RuntimeError, ValueError, ZeroDivisionError)}
+
+
+class Workspace:
+    """Puts a package and arenas on the board until the session ends, unless the same ones are installed."""
+
+    def __init__(self, session: Session, modules: Iterable[str]) -> None:
+        self.session = session
+        self._storage = Storage(session)
+        self._installed = self._storage.settle()
+        self._staging = Staging(self._storage)
+        self._staging.add_package(modules)
+        self._paths: dict[bytes, str] = {}
+        self.keys = itertools.count()
+
+    def put(self, data: bytes, suffix: str = ARENA) -> str:
+        """The path of a file with these bytes."""
+        if data not in self._paths:
+            alike = (path for path, size in self._installed.items() if size == len(data) and not is_in_rom(path))
+            path = next((path for path in alike if self._storage.holds(path, data)), None)
+            self._staging.filesystems = self.session.filesystems()
+            staged = path or self._staging.add_temporary(suffix, data)
+            if shortage := self._staging.shortage():
+                if path is None:
+                    self._staging.withdraw_last()
+                raise shortage
+            self._staging.write()
+            self._paths[data] = staged
+        return self._paths[data]
+
+    def use_package(self, needs_empty_heap: bool) -> None:
+        self._staging.write()
+        use_package(self.session, self._staging.import_folder, needs_empty_heap)
+
+
+class RemoteModel(Model):
+    """Its tensors are copies on the host: the inputs go to the board before an inference, and the outputs come back."""
+
+    def __init__(self, workspace: Workspace, candidate: Candidate, weights: str = "auto") -> None:
+        self._link, self._candidate, self.key = workspace.session.link, candidate, next(workspace.keys)
+        self._is_remote = False
+        super().__init__(io.BytesIO(candidate.build.image()), engine="python")
+        found = self.call("open_model", workspace.put(candidate.data), weights, candidate.engine)
+        self._is_remote = True
+        self.engine, self.checksum = found[:2]
+        self.weights: str = found[2]  # their home: "ram", "file" or "romfs"
+        self.heap_used: int = found[3]  # by importing the package and loading the model
+        self.heap_free: int = found[4]
+
+    def call(self, function: str, *arguments: Any, data: bytes | None = None, extra_seconds: float = 0) -> Any:
+        """Call a function of remote/models.py on this model. The model's own exceptions keep their types."""
+        self._link.need("models")
+        try:
+            seconds = extra_seconds + self._candidate.quiet_seconds
+            return self._link.call(function, self.key, *arguments, data=data, extra_seconds=seconds)
+        except BoardRaised as error:
+            if self._is_remote and error.kind in _MODEL_ERRORS:
+                raise _MODEL_ERRORS[error.kind](error.text) from None
+            raise
+
+    def invoke(self) -> None:
+        self.send_inputs()
+        self.call("invoke")
+        self._fetch_outputs()
+
+    def steps(self) -> Iterator[None]:
+        """Yields after each step."""
+        self.send_inputs()
+        self.call("begin_steps")
+        while self.call("next_step", [])[0] is not None:
+            yield
+        self._fetch_outputs()
+
+    def reset(self) -> None:
+        self._check_idle()
+        if self._is_remote:
+            self.call("reset_model")
+
+    def close(self) -> None:
+        if self._is_remote and self._link.is_idle:
+            self.call("close_model")
+        self._is_remote = False
+        super().close()
+
+    def time_invoke(self) -> int:
+        """Microseconds for one `invoke()` on the present inputs, by the board's clock."""
+        return int(self._timed("time_invoke"))
+
+    def time_steps(self) -> list[int]:
+        """Microseconds for each step of the program, summed over its turns in a loop."""
+        return list(self._timed("time_steps"))
+
+    def send_inputs(self) -> None:
+        self._check_idle()
+        for index, tensor in enumerate(self.inputs):
+            for at, chunk in self._link.chunks(bytes(tensor.data), _TENSOR_CHUNK):
+                self.call("put_input", index, at, data=chunk)
+
+    def read_ram(self, offset: int, size: int) -> bytes:
+        return self._link.fetch("get_ram", self.key, offset, size=size)
+
+    def _fetch_outputs(self) -> None:
+        for index, tensor in enumerate(self.outputs):
+            tensor.data[:] = self._link.fetch("get_output", self.key, index, size=len(tensor.data))
+
+    def _timed(self, function: str) -> Any:
+        """A timed inference gives no signs of life, so an ordinary one first shows how long to wait."""
+        if not hasattr(self, "_seconds"):
+            self.send_inputs()
+            start = time.monotonic()
+            self.call("invoke")
+            self._seconds: float = time.monotonic() - start
+        self.send_inputs()
+        return self.call(function, extra_seconds=4 * self._seconds)
+
+    def _nested(self, name: str) -> Model:
+        if name not in self._candidate.build.nested:
+            return super()._nested(name)  # which explains
+        return self._candidate.build.nested[name].simulate()
+
+
+@contextlib.contextmanager
+def open_model(
+    build: Build,
+    port: str | None,
+    engine: str = "auto",
+    *,
+    weights: str = "auto",
+    fresh: bool = False,
+    progress: Progress | None = None,
+    **port_keywords: Any,
+) -> Iterator[RemoteModel]:
+    """`fresh` empties the heap first, for heap figures that owe nothing to what ran before. Adds to `build.notes`."""
+    if weights not in ("auto", "ram", "file"):
+        raise TinyArenaError(f"weights cannot live in {weights!r}. Choose auto, ram or file.")
+    with connect(port, PortOptions.take(port_keywords), progress) as session:
+        candidate = Candidate(build, session.choose_arch(engine, build.notes))
+        is_tight = check_ram(session, candidate, ("file", "ram") if weights == "auto" else (weights,))
+        workspace = Workspace(session, candidate.modules)
+        workspace.put(candidate.data)
+        workspace.use_package(is_tight or fresh)
+        with RemoteModel(workspace, candidate, weights) as model:
+            assert isinstance(model, RemoteModel)
+            yield model

@@ -1,0 +1,55 @@
+"""Python source, made small for a board."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import re
+from pathlib import Path
+
+
+class _Stripper(ast.NodeTransformer):
+    """Removes what only readers and type checkers need."""
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
+        return None if isinstance(node.value, ast.Constant) else node
+
+    def visit_If(self, node: ast.If) -> ast.AST | list[ast.stmt]:
+        self.generic_visit(node)
+        return node.orelse if ast.unparse(node.test) == "TYPE_CHECKING" else node
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST | None:
+        return None if ast.unparse(node.targets[0]) == "TYPE_CHECKING" else node
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST | None:
+        return node.value and ast.copy_location(ast.Assign([node.target], node.value), node)
+
+    def visit_arg(self, node: ast.arg) -> ast.AST:
+        node.annotation = None
+        return node
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        node.returns = None
+        return self.generic_visit(node)
+
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        super().generic_visit(node)
+        if getattr(node, "body", None) == [] and not isinstance(node, ast.Module):
+            setattr(node, "body", [ast.Pass()])  # noqa: B010 (only some kinds of node have one)
+        return node
+
+
+def runtime_tree(source: str) -> ast.Module:
+    tree: ast.Module = _Stripper().visit(ast.parse(source))
+    return tree
+
+
+@functools.cache
+def minified(file: Path) -> bytes:
+    lines = ast.unparse(runtime_tree(file.read_text("utf-8"))).splitlines()
+    return "\n".join(re.sub("^ +", lambda indent: indent[0][::4], line) for line in lines if line).encode()
+
+
+def script(name: str) -> bytes:
+    """One of the modules in remote/."""
+    return minified(Path(__file__).with_name("remote") / f"{name}.py")

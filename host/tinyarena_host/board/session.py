@@ -1,0 +1,169 @@
+"""A connection to one board, which leaves the board as it found it."""
+
+from __future__ import annotations
+
+import contextlib
+import posixpath
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from .. import native
+from ..builds import ENGINES
+from ..errors import TinyArenaError
+from . import package
+from .link import Link
+from .ports import PortOptions, find_port
+from .repl import PATIENCE, Repl
+from .scripts import minified
+
+Progress = Callable[[str, int, int], None]  # told what is being done, how much of it is done, and of how much
+
+STAGING = "/.tinyarena"
+_OLDEST_FIRMWARE = (1, 23)
+_MPY_VERSION = 6
+_USUAL_HOMES = ("/", "/flash", "/sd")
+_LEAST_BLOCK = 16 * 1024  # to compile our scripts and to handle a request
+_STATVFS_SECONDS = 30  # FAT counts an SD card's free clusters one by one
+_TIDY = """
+sys.path[:] = [p for p in sys.path if not p.endswith({staging!r})]
+for name in list(sys.modules):
+ if name.split(".")[0] == "tinyarena" and {forget}: del sys.modules[name]
+"""
+
+
+@dataclass(frozen=True)
+class Filesystem:
+    block: int
+    free_blocks: int
+    blocks: int
+
+
+class Session:
+    """The user's globals survive unless a soft reset is needed: to get RAM, or to stop what a program left running."""
+
+    def __init__(self, repl: Repl, progress: Progress | None) -> None:
+        self.repl = repl
+        self.link = Link(repl)
+        self.progress: Progress = progress or (lambda *_: None)
+        self.home = "/"  # the current folder
+        self.path: list[str] = []  # sys.path
+        self.restarts_program = False
+        self.is_fresh = False  # whether the heap holds nothing but boot.py's and ours
+        self.has_imported = False  # whether the user's code has imported the device package
+        self.clean_up: Callable[[], None] | None = None  # runs at the end, whatever has happened
+
+    def open(self) -> None:
+        self.restarts_program = self.repl.has_stopped_program
+        has_room = b"print(len(bytearray(%d)));__import__('gc').collect()" % _LEAST_BLOCK
+        if self.restarts_program or not self.repl.ask(has_room, b"%d" % _LEAST_BLOCK) or not self.link.start():
+            self.restart()
+        self._describe()
+        if self.home not in _USUAL_HOMES and not self.is_fresh:  # a folder chosen at the REPL lasts only until a reset
+            self.restart()
+            self._describe()
+
+    def _describe(self) -> None:
+        self.link.need("probe")
+        (name, version, self.machine, self.platform, self._abi), state = self.link.call("describe")
+        self.home, self.path, self.has_imported = state
+        self.firmware = f"MicroPython {'.'.join(map(str, version))}"
+        if name != "micropython" or version < _OLDEST_FIRMWARE or self._abi & 0xFF != _MPY_VERSION:
+            raise TinyArenaError(
+                f"the board on {self.repl.name} runs {name} {'.'.join(map(str, version))}, and tinyarena needs "
+                "MicroPython 1.23 or a later 1.x that can import .mpy files. Install it from micropython.org."
+            )
+
+    def restart(self) -> None:
+        """A soft reset, after which only the agent is loaded."""
+        self.repl.soft_reset()
+        self.is_fresh, self.has_imported = True, False
+        if not self.link.start():
+            raise TinyArenaError("the board has almost no free RAM. See that boot.py does not fill the heap.")
+
+    def close(self, is_orderly: bool) -> None:
+        """After an interruption or a silence, first get the board's attention again."""
+        if not is_orderly:
+            self.repl.enter(min(3 * PATIENCE, self.repl.options.timeout))
+            self.restart()
+        if self.path:
+            self.link.call("load", data=_TIDY.format(staging=STAGING, forget=not self.has_imported).encode())
+        if self.clean_up:
+            self.clean_up()
+        self.link.stop()
+        self.repl.write(b"\x02\x04" if self.restarts_program else b"\x02")
+        self.repl.read_until(b"soft reboot" if self.restarts_program else b">>> ", PATIENCE)
+
+    @cached_property
+    def arch(self) -> str | None:
+        """mpy-cross's name for the best machine code that the board can run."""
+        self.link.need("probe")
+        names = {native.find_target(name).arch: name for name in native.ARCHS}
+        numbers = self.link.call("native_archs", data=minified(package.sources()["native"]))
+        return next((names[number] for number in numbers if number in names), None)
+
+    @property
+    def why_no_native(self) -> str:
+        if self._abi >> 10 & 15:
+            return f"tinyarena has no machine code that this firmware can load ({self.machine})"
+        return "this firmware was built without native code"
+
+    def choose_arch(self, engine: str, notes: list[str]) -> str | None:
+        """None for the python engine. Adds a note if the user did not ask for that."""
+        if engine not in ENGINES:
+            raise TinyArenaError(f"there is no engine {engine!r}. Choose one of {', '.join(ENGINES)}.")
+        if engine == "python":
+            return None
+        if self.arch is None and engine == "native":
+            raise TinyArenaError(f"the native engine cannot run: {self.why_no_native}. Use --engine python.")
+        if self.arch is None:
+            notes.append(f"the board uses the python engine, which is hundreds of times slower: {self.why_no_native}.")
+        return self.arch
+
+    def heap(self) -> tuple[int, int]:
+        """The free bytes, and the largest block."""
+        self.link.need("probe")
+        free, largest = self.link.call("heap")
+        return free, largest
+
+    def filesystems(self) -> dict[str, Filesystem]:
+        """By their roots, of which "" is /."""
+        self.link.need("probe")
+        mounts = self.link.call("mounts", extra_seconds=_STATVFS_SECONDS)
+        return {root: Filesystem(*room) for root, room in mounts.items()}
+
+    def rom_bytes(self) -> int:
+        self.link.need("probe")
+        return int(self.link.call("rom_size"))
+
+    def absolute(self, path: str) -> str:
+        return posixpath.normpath(posixpath.join(self.home, path))
+
+
+def root_of(path: str, filesystems: dict[str, Filesystem]) -> str:
+    top = "/" + path.split("/")[1]
+    root = top if top in filesystems else ""
+    if root not in filesystems:
+        raise TinyArenaError(f"the board has no filesystem for {path}. Format or mount one.")
+    return root
+
+
+@contextlib.contextmanager
+def connect(port: str | None, options: PortOptions, progress: Progress | None = None) -> Iterator[Session]:
+    repl = Repl(find_port(port), options)
+    with contextlib.closing(repl):
+        session = Session(repl, progress)
+        repl.enter()
+        try:
+            session.open()
+            yield session
+        except BaseException:
+            _close_quietly(session, is_orderly=session.link.is_idle)
+            raise
+        _close_quietly(session, is_orderly=True)
+
+
+def _close_quietly(session: Session, is_orderly: bool) -> None:
+    """The job's own outcome is what matters. The next command clears up whatever this one could not."""
+    with contextlib.suppress(TinyArenaError):
+        session.close(is_orderly)

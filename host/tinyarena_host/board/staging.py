@@ -1,0 +1,175 @@
+"""New files wait beside the old ones until they have been tested, and then take their places as one."""
+
+from __future__ import annotations
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ..errors import TinyArenaError
+from . import package
+from .scripts import script
+from .session import Filesystem, root_of
+from .storage import Storage, is_in_rom, staging_folder
+
+_PACKAGE = "tinyarena"
+_FROZEN = ".frozen"
+_SWITCH = "__init__.py"
+# What littlefs needs, which is more than FAT does.
+_BLOCK_OVERHEAD = 8
+_FOLDER_BLOCKS = 2
+_SPARE_BLOCKS = 2  # for the switch-over's script, and for a folder that outgrows its blocks
+
+
+class FlashShortage(TinyArenaError):
+    def __init__(self, root: str, needed: int, free: int, remedy: str = "Delete files that you no longer need") -> None:
+        self.root, self.needed, self.free = root, needed, free
+        super().__init__(
+            f"the new files need {needed:,} bytes of flash in {root or '/'}, and {free:,} are free: "
+            f"{needed - free:,} too few. {remedy}."
+        )
+
+
+@dataclass(frozen=True)
+class _File:
+    staged: str
+    data: bytes
+    target: str | None  # None if it is needed only for now
+    original: str | None = None  # a file on the board with the same bytes
+
+
+class InstalledPackage:
+    """The device package that the board would import, or the place for one."""
+
+    def __init__(self, storage: Storage) -> None:
+        self.folder, self.exists = _locate(storage)
+        self.summaries: dict[str, tuple[int, int]] = storage.call("summaries", self.folder) if self.exists else {}
+        self.modules = {posixpath.splitext(path)[0] for path in self.summaries} & package.sources().keys()
+        current = package.compile_modules(self.modules)
+        self.is_outdated = self.summaries != {path: storage.summary_of(data) for path, data in current.items()}
+
+
+def _locate(storage: Storage) -> tuple[str, bool]:
+    session = storage.session
+    for entry in session.path:
+        folder = session.absolute(posixpath.join(entry, _PACKAGE))
+        if storage.call("import_once", [entry]) if entry == _FROZEN else storage.call("is_folder", folder):
+            if entry == _FROZEN or is_in_rom(folder):  # cannot be replaced, but the current folder is searched first
+                return session.absolute(_PACKAGE), False
+            return folder, True
+    libraries = [session.absolute(entry) for entry in session.path if posixpath.basename(entry) == "lib"]
+    near = [folder for folder in libraries if posixpath.dirname(folder) == session.home]
+    return posixpath.join([*near, session.home][0], _PACKAGE), False
+
+
+class Staging:
+    def __init__(self, storage: Storage) -> None:
+        self.storage = storage
+        self.filesystems = storage.session.filesystems()
+        self.installed = InstalledPackage(storage)
+        self._root = root_of(self.installed.folder, self.filesystems)
+        self._package = f"{staging_folder(self._root)}/{_PACKAGE}"
+        self._package_files: dict[str, bytes] = {}
+        self._files: list[_File] = []
+        self._written = 0  # how many of them
+
+    @property
+    def import_folder(self) -> str | None:
+        """What must lead sys.path for the new package to be imported."""
+        return posixpath.dirname(self._package) if self._package_files else None
+
+    @property
+    def changes(self) -> list[str]:
+        """The paths that the switch-over will write."""
+        return [file.target for file in self._files if file.target]
+
+    def add_package(self, modules: Iterable[str]) -> None:
+        """Stage a whole package, unless the installed one is current and has these modules."""
+        if not self.installed.is_outdated and set(modules) <= self.installed.modules:
+            return
+        self._package_files = package.compile_modules(modules)
+        for path, data in self._package_files.items():
+            staged, target = f"{self._package}/{path}", f"{self.installed.folder}/{path}"
+            is_there = self.installed.summaries.get(path) == self.storage.summary_of(data)
+            self._files.append(_File(staged, data, None, target) if is_there else _File(staged, data, target))
+
+    def add(self, target: str, data: bytes) -> str:
+        """Returns where the data can be found once it is written: at the target, if it is there already."""
+        if self.storage.call("is_folder", target):
+            raise TinyArenaError(f"{target} is a folder on the board. Delete it, or choose another --name.")
+        if self.storage.holds(target, data):
+            return target
+        return self._add(root_of(target, self.filesystems), posixpath.splitext(target)[1], data, target)
+
+    def add_temporary(self, suffix: str, data: bytes) -> str:
+        root = max(self.filesystems, key=lambda root: self.filesystems[root].free_blocks * self.filesystems[root].block)
+        return self._add(root, suffix, data, None)
+
+    def _add(self, root: str, suffix: str, data: bytes, target: str | None) -> str:
+        self._files.append(_File(f"{staging_folder(root)}/_{len(self._files)}{suffix}", data, target))
+        return self._files[-1].staged
+
+    def withdraw_last(self) -> None:
+        self._files.pop()
+
+    def shortage(self) -> FlashShortage | None:
+        """Whether the files not yet written would overfill a filesystem."""
+        waiting: dict[str, list[_File]] = defaultdict(list)
+        for file in self._files[self._written :]:
+            waiting[root_of(file.staged, self.filesystems)].append(file)
+        for root, files in waiting.items():
+            filesystem = self.filesystems[root]
+            folders = {posixpath.dirname(file.staged) for file in files} | {staging_folder(root)}
+            new_folders = len(folders) + (root == self._root and bool(self._package_files))  # lib/ or kernels/
+            blocks = sum(blocks_for(len(file.data), filesystem) for file in files)
+            blocks += _FOLDER_BLOCKS * new_folders + _SPARE_BLOCKS
+            if blocks > filesystem.free_blocks:
+                return FlashShortage(root, blocks * filesystem.block, filesystem.free_blocks * filesystem.block)
+        return None
+
+    def write(self) -> None:
+        files, self._written = self._files[self._written :], len(self._files)
+        total, done = sum(len(file.data) for file in files), 0
+
+        def tell(count: int) -> None:
+            self.storage.session.progress("Sending", done + count, total)
+
+        for file in files:
+            self.storage.session.clean_up = self.storage.clear_staging
+            copied = file.original and self.storage.call("copy", file.original, file.staged)
+            if copied != self.storage.summary_of(file.data):
+                self.storage.upload(file.staged, file.data, tell)
+            done += len(file.data)
+            tell(0)
+
+    def switch_over(self) -> None:
+        """Put every staged file in its place. After a power cut, the next import finds all of them old or all new."""
+        call, folder = self.storage.call, self.installed.folder
+        moves = [(file.staged, file.target) for file in self._files if file.target]
+        removals = self.installed.summaries.keys() - self._package_files.keys() if self._package_files else set()
+        if self._package_files and not self.installed.exists:
+            call("move", self._package, folder)
+            moves = [move for move in moves if not move[0].startswith(self._package + "/")]
+        if not moves and not removals:
+            return
+        for target in {posixpath.dirname(target): target for _, target in moves}.values():
+            call("make_folders", target)
+        staged, itself = f"{staging_folder(self._root)}/switch.py", f"{folder}/{_SWITCH}"
+        arguments = (itself, [f"{folder}/{path}" for path in sorted(removals - {_SWITCH})], [(staged, itself), *moves])
+        source = script("switch") + f"\nswitch{arguments!r}\n".encode()
+        self.storage.upload(staged, source, lambda _: None)
+        if _SWITCH in self.installed.summaries:
+            self._guard_source_package(source)
+        call("move", staged, itself)
+        call("import_once", self.storage.session.path)
+
+    def _guard_source_package(self, source: bytes) -> None:
+        """FAT deletes an __init__.py from mip before it renames ours. In that gap, __init__.mpy is imported."""
+        staged = f"{staging_folder(self._root)}/switch.mpy"
+        self.storage.upload(staged, package.compile_source(source.decode(), "switch"), lambda _: None)
+        self.storage.call("move", staged, f"{self.installed.folder}/__init__.mpy")
+
+
+def blocks_for(size: int, filesystem: Filesystem) -> int:
+    return -(-size // (filesystem.block - _BLOCK_OVERHEAD))

@@ -1,0 +1,128 @@
+"""Whether a model fits a board's RAM, and whether it computes the right answers there."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..builds import Build
+from ..errors import TinyArenaError
+from . import package
+from .errors import BoardRaised, BoardSilent
+from .session import Session
+
+_SELF_TEST_BYTES = 3500  # of heap, for the self-test's modules
+_CHECK_BYTES = 24
+_COMFORT = 16 * 1024  # with less to spare, what else is in the heap and how it is divided begin to matter
+_SECONDS_PER_COST = 1e-6  # a slow CPU, doing floats in software
+_LOAD_SECONDS_PER_BYTE = 1e-4  # checksums in plain Python
+
+
+@dataclass
+class Candidate:
+    """A model, made for one board."""
+
+    build: Build
+    arch: str | None  # None for the python engine
+
+    @cached_property
+    def data(self) -> bytes:
+        return self.build.arena([self.arch] if self.arch else [])
+
+    @property
+    def engine(self) -> str:
+        return "native" if self.arch else "python"
+
+    @property
+    def modules(self) -> set[str]:
+        return package.modules_for(self.build, native=self.arch is not None)
+
+    @property
+    def quiet_seconds(self) -> float:
+        """How long it may take to load, or to get from one sign of life to the next."""
+        builds = [self.build, *self.build.nested.values()]
+        cost = max((step.cost for build in builds for step in build.layout.program.steps), default=0)
+        # The python engine reports after each slice, which is a fixed amount of work, but far slower.
+        return cost * _SECONDS_PER_COST if self.arch else 120 + len(self.data) * _LOAD_SECONDS_PER_BYTE
+
+
+def check_ram(session: Session, candidate: Candidate, homes: tuple[str, ...] = ("file", "ram")) -> bool:
+    """Refuse a model that cannot fit. Returns whether it should be given an empty heap."""
+    needs = candidate.build.footprint(candidate.arch).ram
+    need = min((needs[home] for home in homes), key=lambda need: need.total)
+    testing = _SELF_TEST_BYTES + _CHECK_BYTES * len(candidate.build.layout.program.steps)
+    free, largest = session.heap()
+    if free >= need.total + testing + _COMFORT and largest >= need.largest_block + _COMFORT:
+        return False
+    session.restart()
+    free, largest = session.heap()
+    remedy = "Use a smaller model or input, or a board with more RAM; `tinyarena inspect` shows what sets the peak"
+    if all(tensor.dtype.kind == "f" for operator in candidate.build.graph.operators for tensor in operator.outputs):
+        remedy = "Make the model int8 with --calibrate, which quarters its tensors, or use a board with more RAM"
+    if need.total + testing > free:
+        raise TinyArenaError(
+            f"{candidate.build.name} needs {need.total:,} bytes of RAM and {testing:,} to test it, and the board "
+            f"has {free:,} free: {need.total + testing - free:,} too few. {remedy}."
+        )
+    if need.largest_block > largest:
+        raise TinyArenaError(
+            f"{candidate.build.name} needs {need.largest_block:,} bytes of RAM in one block, and the board's largest "
+            f"has {largest:,}: {need.largest_block - largest:,} too few. Allocate less in boot.py. Or: {remedy}."
+        )
+    return True
+
+
+def use_package(session: Session, folder: str | None, needs_empty_heap: bool) -> None:
+    """Get ready to import the installed package, or the staged one in `folder`."""
+    # An ESP32 frees executable memory only in a reset.
+    if needs_empty_heap or (folder and session.has_imported) or session.platform == "esp32":
+        session.restart()
+    if folder:
+        session.link.call("load", data=f"sys.path.insert(0, {folder!r})".encode())
+
+
+class SelfTestFailure(TinyArenaError):
+    """The message gives the cause; the caller knows what has become of the old model."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(f"{cause}. {remedy}.")
+        self.cause, self.remedy = cause, remedy
+
+
+def self_test(session: Session, candidate: Candidate, path: str, install_as: str | None = None) -> None:
+    session.progress(f"Testing {candidate.build.name}", 0, 1)
+    session.link.need("checks")
+    try:
+        session.link.call("self_test", path, install_as, extra_seconds=candidate.quiet_seconds)
+    except BoardSilent:
+        place = describe_sign(candidate.build, session.link.last_sign)
+        cause = f"the board hung or restarted in the self-test of {candidate.build.name}, {place}"
+        raise SelfTestFailure(cause, f"Press its reset button. {_remedy(candidate)}") from None
+    except BoardRaised as error:
+        if error.kind in ("MemoryError", "OSError"):
+            raise
+        place = describe_sign(candidate.build, session.link.last_sign)
+        if wrong := re.match(r"self-test failed: step (\d+)(?: of the (\w+))?", error.text):
+            what = f"gave a wrong answer {describe_sign(candidate.build, (wrong[2], int(wrong[1])))}"
+        else:
+            what = f"raised {error.kind} ({error.text}) {place}"
+        raise SelfTestFailure(f"the self-test of {candidate.build.name} {what}", _remedy(candidate)) from None
+    session.progress(f"Testing {candidate.build.name}", 1, 1)
+
+
+def _remedy(candidate: Candidate) -> str:
+    if candidate.arch:
+        return "`--engine python` avoids native code, and `tinyarena verify` shows the difference"
+    return "`tinyarena verify` shows the difference"
+
+
+def describe_sign(build: Build, sign: int | tuple[str | None, int] | None) -> str:
+    """Where a model was, given a step's number, perhaps with the name of a nested model."""
+    if sign is None:
+        return "while the model was loading"
+    part, index = sign if isinstance(sign, tuple) else (None, sign)
+    steps = (build.nested[part] if part else build).layout.program.steps
+    if index >= len(steps):
+        return "after the last step"
+    return f"at step {index}{f' of the {part}' if part else ''} ({steps[index].operator} '{steps[index].name}')"
