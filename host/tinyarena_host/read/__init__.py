@@ -34,10 +34,11 @@ def read_model(data: bytes, name: str, signature: str | None = None) -> Graph:
 def _read(data: bytes, name: str, signature: str | None) -> Graph:
     if dialect := DIALECTS.get(identifier(data)):
         return read_tflite(data, dialect, signature)
-    if looks_like_mindspore(data):
-        return read_mindspore(data)
-    if looks_like_graphdef(data):
-        return read_graphdef(data)
+    for recognises, read in ((looks_like_mindspore, read_mindspore), (looks_like_graphdef, read_graphdef)):
+        if recognises(data):
+            if signature is not None:
+                raise TinyArenaError(f"{name} is in a format that has no signatures. Leave out --signature.")
+            return read(data)
     if other := describe_other_format(data):
         raise TinyArenaError(f"{name} is {other[0]}, which tinyarena does not read. {other[1]}.")
     raise TinyArenaError(

@@ -9,6 +9,8 @@ from ..errors import TinyArenaError
 
 MOST_FILE_BYTES = 256 << 20
 MOST_TENSOR_ELEMENTS = 1 << 26
+MOST_RESULT_ELEMENTS = 1 << 24  # of one operator's result while the model runs
+MOST_RESULT_ELEMENTS_IN_ALL = 1 << 27
 MOST_CONSTANT_BYTES = 512 << 20  # all constants together, once unpacked
 MOST_FOLDED_BYTES = 512 << 20  # all values that the host computes from constants
 MOST_OPERATORS = 50_000  # a subgraph counts each time that it is used

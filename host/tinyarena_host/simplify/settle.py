@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,6 +17,7 @@ from .shapes import infer_shapes
 from .tensor_lists import fuse_list_writes
 from .weights import WeightWidener
 
+_SHRINK = "Use a smaller input or model"
 _FIXED_SHAPES = "Give loop variables and the results of both branches fixed shapes, and export with a fixed batch size"
 
 
@@ -29,6 +29,7 @@ class Settler:
         self.weights = WeightWidener(self.work)
         self.problems: dict[Operator, Problem] = {}
         self._shapes_are_original = shapes_are_original
+        self._result_elements = 0
         self._expanded = limits.Allowance(limits.MOST_OPERATORS, "operators once its loops are unrolled")
 
     def settle_graph(self, graph: Graph) -> None:
@@ -68,7 +69,18 @@ class Settler:
             self.weights.widen(op)
             infer_shapes(op, check_declared=self._shapes_are_original)
         if not (all(map(is_fixed, op.outputs)) and fold(op, self.work)):
+            self._check_results(op)
             settled.append(op)
+
+    def _check_results(self, op: Operator) -> None:
+        """A few bytes of a file can ask for any amount of computed data, and planning takes memory for it."""
+        count = sum(output.size for output in op.outputs)
+        if count > limits.MOST_RESULT_ELEMENTS:
+            raise Unsupported(f"its result is over the limit of {limits.MOST_RESULT_ELEMENTS:,} elements", _SHRINK)
+        self._result_elements += count
+        if self._result_elements > limits.MOST_RESULT_ELEMENTS_IN_ALL:
+            cause = f"the model's results are over the limit of {limits.MOST_RESULT_ELEMENTS_IN_ALL:,} elements in all"
+            raise Unsupported(cause, _SHRINK)
 
     def _settle_expanded(self, settled: list[Operator], op: Operator) -> None:
         count = len(settled)
@@ -119,5 +131,8 @@ def _bind_arguments(op: Operator) -> None:
 def _bind_constants(tensors: list[Tensor], arguments: list[Tensor], constants: set[int]) -> list[Tensor]:
     """Make the tensors at these positions constants, and return the others."""
     for index in constants:
-        vars(tensors[index]).update(vars(replace(arguments[index], name=tensors[index].name)))
+        tensor, constant = tensors[index], arguments[index]
+        expect(tensor.dtype == constant.dtype, f"'{constant.name}' and '{tensor.name}' differ in type")
+        tensor.shape, tensor.has_shape, tensor.data = constant.shape, True, constant.data
+        tensor.quantisation = tensor.quantisation or constant.quantisation
     return [tensor for index, tensor in enumerate(tensors) if index not in constants]

@@ -16,7 +16,7 @@ _TYPE_SLOT, _TABLE_SLOT = 3, 4  # in an Operator
 _MOST_CUSTOM_VALUES = 256
 _MOST_CUSTOM_BYTES = 1 << 16
 
-_ENUMERATIONS = {
+ENUMERATIONS = {
     "padding": {0: "SAME", 1: "VALID"},
     "activation": dict(enumerate(["NONE", "RELU", "RELU_N1_TO_1", "RELU6", "TANH", "SIGN_BIT"])),
     "mirror": {0: "REFLECT", 1: "SYMMETRIC"},
@@ -100,12 +100,12 @@ _TABLES = {
     "GRU": (251, f"{_ACTIVATION} return_sequences:bool time_major:bool"),
     "INSTANCE_NORM": (254, f"epsilon:float {_ACTIVATION}"),
 }
-_TABLE_OF = {kind: table for kinds, table in _TABLES.items() for kind in kinds.split()}
+TABLE_OF = {kind: table for kinds, table in _TABLES.items() for kind in kinds.split()}
 
 
 def builtin_options(kind: str, operator: Table | None, dialect: Dialect) -> dict[str, Any]:
     """An absent table, or another operator's, gives the schema's defaults."""
-    number, fields = _TABLE_OF.get(kind, (0, ""))
+    number, fields = TABLE_OF.get(kind, (0, ""))
     table = operator.table(_TABLE_SLOT) if operator and number and operator.scalar(_TYPE_SLOT, "B") == number else None
     options = {}
     for slot, field in enumerate(fields.split()):
@@ -131,7 +131,7 @@ def _read_field(table: Table | None, slot: int, field_type: str, default: int, d
         code, convert = _SCALARS[field_type]
         value = convert(table.scalar(slot, code, default) if table else default)
         return value if math.isfinite(value) else None
-    names = dialect.types if field_type == "type" else _ENUMERATIONS[field_type]
+    names = dialect.types if field_type == "type" else ENUMERATIONS[field_type]
     return names.get(table.scalar(slot, "b") if table else 0)
 
 
