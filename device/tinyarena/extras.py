@@ -35,7 +35,7 @@ def load_nested(model: Model, name: str) -> Model:
 
 def reopen(path: str) -> "Any":
     """Open a file that was not there, after finishing an update that a power cut may have interrupted."""
-    from .install import recover
+    from .updating import recover
 
     recover(path)
     try:

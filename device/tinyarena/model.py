@@ -1,4 +1,4 @@
-"""A loaded model. All but plain inference lives in modules that load on first use, so that RAM pays only for what runs."""
+"""A loaded model. All but plain inference is in modules that load on first use, so RAM pays only for what runs."""
 
 import sys
 

@@ -99,11 +99,12 @@ def build_graph(graph: Graph, name: str = "model") -> Build:
     """From a simplified graph. Raises ModelRefused if it cannot run."""
     if not graph.problems:
         graph = order_operators(graph)
-    return Build(name, graph, plan(lower(graph)), list(graph.notes))
+    program = lower(graph)
+    return Build(name, graph, plan(program), list(dict.fromkeys([*graph.notes, *program.notes])))
 
 
-def run_samples(model: Model, samples: list[Array]) -> list[Array]:
-    """Run consecutive samples. Each array has a leading sample axis and its tensor's own type."""
+def run_samples(model: Model, samples: list[Array], first: int = 0) -> list[Array]:
+    """Run consecutive samples, numbered from `first`. Arrays have a leading sample axis and the tensors' own types."""
     count = len(samples[0]) if samples else 1
     results = [np.empty((count, *tensor.shape), tensor.dtype) for tensor in model.outputs]
     for index in range(count):
@@ -112,7 +113,7 @@ def run_samples(model: Model, samples: list[Array]) -> list[Array]:
         try:
             model.invoke()
         except (IndexError, ZeroDivisionError) as error:
-            raise TinyArenaError(f"sample {index}: {error}.") from None
+            raise TinyArenaError(f"sample {first + index}: {error}.") from None
         for tensor, result in zip(model.outputs, results, strict=True):
             result[index] = np.frombuffer(bytes(tensor.data), tensor.dtype).reshape(tensor.shape)
     return results

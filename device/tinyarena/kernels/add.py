@@ -7,7 +7,7 @@ HEADROOM = 20
 
 
 class Add(Step):
-    """Both inputs are brought to twice the larger of their scales. For `coarse`, which has that scale, this is a shift."""
+    """Both inputs are brought to twice the larger of their scales, which for `coarse` is only a shift."""
 
     coarse: Ints
     fine: Ints

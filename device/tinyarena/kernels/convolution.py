@@ -8,7 +8,7 @@ from .window import Window, window_corner
 class Convolution(Window):
     """Each output channel has a record: an int32 bias, its weights padded to whole words, a multiplier and a shift.
 
-    The bias holds the input's zero point times the sum of the weights, so a tap in the padding reads as that zero point.
+    The bias holds the input's zero point times the sum of the weights, so the padding reads as that zero point.
     """
 
     weights: Ints  # the records as bytes

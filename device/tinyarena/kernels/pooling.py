@@ -17,18 +17,22 @@ def covered_taps(step: Window, row: int) -> tuple[int, int, int]:
     return (image + max(top, 0) * step.in_width + max(left, 0)) * step.in_channels, height, width
 
 
-def max_pool(step: Pool) -> None:
+def max_pool_pixel(step: Pool, row: int) -> None:
     source = step.source
     depth = step.in_channels
     line = step.in_width * depth
+    first, height, width = covered_taps(step, row)
+    for channel in range(step.channel_start, step.channel_end):
+        largest = step.low
+        for start in range(first + channel, first + channel + height * line, line):
+            for at in range(start, start + width * depth, depth):
+                largest = max(largest, source[at])
+        step.target[row * depth + channel] = min(largest, step.high)
+
+
+def max_pool(step: Pool) -> None:
     for row in range(step.row_start, step.row_end):
-        first, height, width = covered_taps(step, row)
-        for channel in range(step.channel_start, step.channel_end):
-            largest = step.low
-            for start in range(first + channel, first + channel + height * line, line):
-                for at in range(start, start + width * depth, depth):
-                    largest = max(largest, source[at])
-            step.target[row * depth + channel] = min(largest, step.high)
+        max_pool_pixel(step, row)
 
 
 def average_pool(step: Pool) -> None:

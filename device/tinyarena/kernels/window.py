@@ -25,7 +25,7 @@ class Window(Step):
 
 
 def window_corner(step: Window, row: int) -> tuple[int, int, int]:
-    """The index of the first pixel of the row's image, and the y and x of its first tap, which may lie in the padding."""
+    """The first pixel of the row's image, and the y and x of its first tap, which may lie in the padding."""
     line = row // step.out_width
     image = line // step.out_height
     top = (line - image * step.out_height) * step.stride_y - step.pad_top

@@ -40,7 +40,7 @@ def inspect(
 
         if Path(html).exists() and Path(html).samefile(model):
             raise TinyArenaError(f"writing {html} would overwrite the model itself. Name another file.")
-        write_file(html, render_page(build).encode(errors="replace"))
+        write_file(html, render_page(build, arch).encode(errors="replace"))
     return summary
 
 

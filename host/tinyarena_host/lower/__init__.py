@@ -26,7 +26,8 @@ def lower(graph: Graph) -> Program:
         raise ModelRefused(problems)
     inputs = [Port(tensor, builder.read(tensor)) for tensor in graph.inputs]
     outputs = [_output_port(builder, tensor, inputs) for tensor in graph.outputs]
-    return Program([*builder.reset_steps, *builder.steps], len(builder.reset_steps), inputs, outputs)
+    steps = [*builder.reset_steps, *builder.steps]
+    return Program(steps, len(builder.reset_steps), inputs, outputs, builder.notes)
 
 
 def _port_problems(builder: Builder, graph: Graph) -> list[Problem]:
@@ -58,13 +59,11 @@ def _check_port(builder: Builder, tensor: Tensor, role: str) -> None:
 def _output_port(builder: Builder, tensor: Tensor, inputs: list[Port]) -> Port:
     """An output that is a constant, an input or state gets a copy, so that the user can keep and change it."""
     view = builder.read(tensor)
-    storage = view.storage
-    if (
-        isinstance(storage, Buffer)
-        and not storage.is_state
-        and all(port.view.storage is not storage for port in inputs)
-    ):
+    # If an inference can end early, the outputs must last, as state does, until one runs to the end.
+    must_last = builder.shared.get("may end early", False)
+    is_input = any(port.view.storage is view.storage for port in inputs)
+    if isinstance(view.storage, Buffer) and not (view.storage.is_state or is_input or must_last):
         return Port(tensor, view)
-    copy = Tensor(tensor.name, tensor.dtype, tensor.shape, tensor.quantisation)
+    copy = Tensor(tensor.name, tensor.dtype, tensor.shape, tensor.quantisation, is_variable=must_last)
     builder.copy(view, builder.write(copy), tensor.byte_size)
     return Port(tensor, builder.read(copy))

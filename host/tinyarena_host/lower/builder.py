@@ -16,6 +16,7 @@ from tinyarena.kernels.memory import copy_bytes, fill_words
 from ..deferred import Deferred
 from ..errors import Problem, Unsupported
 from ..graph import Array, Graph, Operator, Quantisation, Shape, Tensor
+from ..simplify.operands import is_fixed
 from .program import ALIGNMENT, Argument, Buffer, Constant, Kernel, Label, Origin, Step, Sweep, View, align, typecode
 from .registry import find_lowering
 
@@ -28,6 +29,7 @@ class Builder:
         self.steps: list[Step] = []
         self.reset_steps: list[Step] = []
         self.problems: list[Problem] = []
+        self.notes: list[str] = []  # warnings for the user
         self.is_incomplete = False
         self.shared: dict[Any, Any] = {}  # what the lowerings of several operators have in common, such as variables
         self._views: dict[Tensor, View] = {}
@@ -37,13 +39,19 @@ class Builder:
     def lower_graph(self, graph: Graph) -> None:
         """Lower every operator, and note each one's problem rather than stop at the first."""
         outer = self._operator
+        faulted = {problem.place for problem in graph.problems}
         for op in graph.operators:
             if isinstance(op, Deferred):
                 self.is_incomplete = True  # simplifying has said why
                 continue
             self._operator = op
             try:
-                self.lower(op)
+                if op.label in faulted or not all(map(is_fixed, filter(None, (*op.inputs, *op.outputs)))):
+                    # Its shapes are unchecked or unknown, but the user should still learn whether it is supported.
+                    self.is_incomplete = True
+                    find_lowering(op)
+                else:
+                    self.lower(op)
             except Unsupported as refusal:
                 self.problems.append(Problem(op.label, refusal.cause, refusal.remedy))
             except (LookupError, ValueError, ArithmeticError, TypeError) as error:

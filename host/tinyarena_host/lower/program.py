@@ -151,6 +151,7 @@ class Program:
     reset_steps: int
     inputs: list[Port]
     outputs: list[Port]
+    notes: list[str] = field(default_factory=list)
 
     def jump_targets(self) -> list[int]:
         """For each step, the index that it may jump to, or -1. A label on no step means the end of its section."""

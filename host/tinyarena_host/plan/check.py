@@ -1,4 +1,4 @@
-"""Prove that a plan overwrites no live byte. Shares no code with the planner: liveness comes from the flow of control."""
+"""Proves that a plan overwrites no live byte. It shares no code with the planner, and follows the flow of control."""
 
 from __future__ import annotations
 
