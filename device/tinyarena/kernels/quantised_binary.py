@@ -2,7 +2,7 @@
 
 from ..protocol import DIVISION_BY_ZERO, GO_ON
 from .binary import ADD, COMPARE, EQUAL, GREATER, LESS, SQUARED_DIFFERENCE, Binary
-from .fixed_point import clamp, requantise, scale_q31, shift_left_saturating
+from .fixed_point import clamp, requantise, scale_q31, shift_right_rounding
 from .softmax import reciprocal
 from .subset import leading_zeros, wrap_i32
 from .walk import locate
@@ -88,10 +88,11 @@ def _quotient(step: Quantised, dividend: int, divisor: int) -> int:
     fraction, _ = reciprocal(divisor)
     headroom = leading_zeros(dividend ^ (dividend >> 31)) - 1
     shift = step.shift - headroom - (31 - leading_zeros(divisor))
+    value = scale_q31(scale_q31(dividend << headroom, fraction), step.multiplier)
     if shift < -31:
-        return 0
-    value = requantise(scale_q31(dividend << headroom, fraction), step.multiplier, min(shift, 0))
-    return clamp(shift_left_saturating(value, max(shift, 0)), -0x10000, 0x10000)
+        # The references shift by more than a word here. This is what their x86-64 builds make of that.
+        return (value >> (-shift & 31)) + (1 if value >= 0 else 0)
+    return shift_right_rounding(value, -shift) if shift <= 0 else clamp(value, -1, 1) << 17
 
 
 def divide(step: Quantised) -> int:

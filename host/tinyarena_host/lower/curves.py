@@ -32,7 +32,7 @@ def emit_curve(builder: Builder, source: Tensor, output: Tensor, curve: Curve) -
     require_symmetric(source, output)
     with np.errstate(all="ignore"):
         if source.dtype == np.int16:
-            table = builder.table(_sample_words(source, output, curve))
+            table = builder.table(sample_words(source, output, curve))
             emit_unary(builder, look_up_between, source, output, {"table": table}, _COST_PER_ELEMENT)
         else:
             emit_table(builder, source, output, _sample_bytes(source, output, curve))
@@ -49,7 +49,7 @@ def _sample_bytes(source: Tensor, output: Tensor, curve: Curve) -> Array:
     return saturate(steps + output.zero_point, output)
 
 
-def _sample_words(source: Tensor, output: Tensor, curve: Curve) -> Array:
+def sample_words(source: Tensor, output: Tensor, curve: Curve) -> Array:
     """The ends of straight segments, each moved by half of the error in its segment's middle."""
     int16_ends = np.array([-32768, 32767], np.float32)
     lowest, highest = int16_ends * np.float32(source.scale)

@@ -150,15 +150,3 @@ def emit_rescale(
         "negative_sign": sign,
     }
     emit_unary(builder, rescale, source, output, fields, _COST_OF_RESCALING)
-
-
-def scale_ratio_f32(source: Tensor, output: Tensor) -> float:
-    """Many of TFLM's operators divide their scales in float32."""
-    require_per_tensor(source, output)
-    return to_f32(source.scale / output.scale)
-
-
-def to_f32(value: float) -> float:
-    """Rounds the result of one operation on float32 values as float32 arithmetic would."""
-    with np.errstate(over="ignore"):
-        return float(np.float32(value))

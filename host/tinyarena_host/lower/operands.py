@@ -9,8 +9,8 @@ import numpy as np
 
 from ..errors import Unsupported
 from ..graph import Quantisation, Shape, Tensor
+from ..simplify.operands import axis_in
 from .quant import REQUANTISE_REMEDY, constant_values, require_type
-from .regions import resolve_axis
 
 
 def constant_ints(tensor: Tensor) -> list[int]:
@@ -27,14 +27,6 @@ def constant_int(tensor: Tensor) -> int:
     return values[0]
 
 
-def constant_pairs(tensor: Tensor, count: int) -> list[tuple[int, int]]:
-    """Amounts before and after each of `count` axes."""
-    values = constant_ints(tensor)
-    if len(values) != 2 * count or min(values, default=0) < 0:
-        raise ValueError(f"'{tensor.name}' must hold {count} pairs of numbers of at least zero")
-    return list(zip(values[::2], values[1::2], strict=True))
-
-
 def new_constant(values: Any, dtype: Any, quantisation: Quantisation | None = None) -> Tensor:
     data = np.asarray(values, dtype)
     return Tensor("constant", data.dtype, data.shape, quantisation, data)
@@ -42,7 +34,7 @@ def new_constant(values: Any, dtype: Any, quantisation: Quantisation | None = No
 
 def around_axis(shape: Shape, axis: int) -> tuple[int, int, int]:
     """The sizes before, of and after an axis."""
-    axis = resolve_axis(axis, len(shape))
+    axis = axis_in(axis, len(shape))
     return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
 
 
@@ -66,7 +58,3 @@ def require_unquantised(*tensors: Tensor) -> None:
     for tensor in tensors:
         if tensor.quantisation is not None:
             raise Unsupported(f"the {tensor.dtype.name} tensor '{tensor.name}' must have no scale", REQUANTISE_REMEDY)
-
-
-def same_quantisation(one: Tensor, other: Tensor) -> bool:
-    return (one.scale, one.zero_point) == (other.scale, other.zero_point)

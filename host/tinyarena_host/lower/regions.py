@@ -13,6 +13,7 @@ from tinyarena.kernels.movement import move, move_displaced
 
 from ..errors import Unsupported
 from ..graph import Shape, Tensor
+from ..simplify.operands import axis_in
 from .builder import Builder
 from .program import ALIGNMENT, Argument, Sweep, View
 
@@ -20,12 +21,6 @@ MOST_AXES = 5
 COST_PER_ROW = 40
 _COST_PER_ELEMENT = 7
 _SHORT_RUN = 8
-
-
-def resolve_axis(axis: int, rank: int) -> int:
-    if not -rank <= axis < rank:
-        raise ValueError(f"there is no axis {axis} among {rank}")
-    return int(axis) % rank
 
 
 def dense_strides(shape: Shape) -> Shape:
@@ -67,7 +62,7 @@ class Region:
         return replace(self, shape=tuple(sizes), offset=offset)
 
     def transposed(self, order: Sequence[int]) -> Region:
-        axes = [resolve_axis(axis, len(self.shape)) for axis in order]
+        axes = [axis_in(axis, len(self.shape)) for axis in order]
         if sorted(axes) != list(range(len(self.shape))):
             raise ValueError(f"{list(order)} is no order of {len(self.shape)} axes")
         return replace(self, shape=tuple(self.shape[a] for a in axes), strides=tuple(self.strides[a] for a in axes))

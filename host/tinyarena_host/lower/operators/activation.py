@@ -12,7 +12,7 @@ from tinyarena.kernels.normalising import inverse_square_root
 from ...graph import Array, Operator, Tensor
 from ..builder import Builder
 from ..curves import emit_curve
-from ..elementwise import emit_byte_function, emit_rescale, scale_ratio_f32, to_f32
+from ..elementwise import emit_byte_function, emit_rescale
 from ..operands import require_one_type, require_symmetric
 from ..quant import activation_range, quantise_multiplier, require_per_tensor
 from ..registry import lowers
@@ -37,15 +37,15 @@ def lower_relu(builder: Builder, op: Operator) -> None:
     as_fused = Operator(op.kind, [], [], {"fused_activation_function": "RELU_N1_TO_1" if from_zero else op.kind})
     low, high = activation_range(as_fused, output)
     limits = (max(low, output.zero_point) if from_zero else low, high)
-    emit_rescale(builder, source, output, scale_ratio_f32(source, output), limits=limits)
+    emit_rescale(builder, source, output, source.scale / output.scale, limits=limits)
 
 
 @lowers("LEAKY_RELU", types=_QUANTISED)
 def lower_leaky_relu(builder: Builder, op: Operator) -> None:
     source, output = _operands(op)
-    slope = to_f32(to_f32(source.scale * to_f32(op.options.get("alpha", 0.0))) / output.scale)
+    slope = source.scale * float(np.float32(op.options.get("alpha", 0.0))) / output.scale
     negative_side = (*quantise_multiplier(abs(slope)), -1 if slope < 0 else 1)
-    emit_rescale(builder, source, output, scale_ratio_f32(source, output), negative_side=negative_side)
+    emit_rescale(builder, source, output, source.scale / output.scale, negative_side=negative_side)
 
 
 @lowers("ABS", types=_QUANTISED)
@@ -54,7 +54,7 @@ def lower_abs(builder: Builder, op: Operator) -> None:
         _abs_of_plain_int16(builder, op.input(0), op.outputs[0])
         return
     source, output = _operands(op)
-    factor = scale_ratio_f32(source, output)
+    factor = source.scale / output.scale
     multiplier, shift = quantise_multiplier(factor)
     emit_rescale(builder, source, output, factor, negative_side=(-multiplier, shift, 1))
 
@@ -74,7 +74,7 @@ def lower_rsqrt(builder: Builder, op: Operator) -> None:
         highest = np.float32(output.scale) * 32767
         emit_curve(builder, source, output, lambda values: np.where(values > 0, 1 / np.sqrt(values), highest))
         return
-    multiplier, shift = quantise_multiplier(1 / to_f32(to_f32(math.sqrt(source.scale)) * output.scale))
+    multiplier, shift = quantise_multiplier(1 / (math.sqrt(source.scale) * output.scale))
 
     def inverse_root(value: int) -> int:
         if value <= 0:
@@ -90,7 +90,7 @@ def _hard_swish(values: Array) -> Array:
 
 
 def _multiplier_q15(real: float) -> tuple[int, int]:
-    multiplier, shift = quantise_multiplier(to_f32(real))
+    multiplier, shift = quantise_multiplier(real)
     return min((multiplier + 0x8000) >> 16, 0x7FFF), shift
 
 

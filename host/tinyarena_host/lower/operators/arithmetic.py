@@ -14,7 +14,7 @@ from tinyarena.kernels.quantised_binary import combine_aligned, divide, multiply
 
 from ...graph import Operator, Quantisation, Tensor
 from ..builder import Builder
-from ..elementwise import emit_binary, output_fields, to_f32
+from ..elementwise import emit_binary, output_fields
 from ..operands import new_constant, require_one_type, require_symmetric, require_unquantised
 from ..program import Argument
 from ..quant import (
@@ -44,6 +44,7 @@ _COSTS = {"DIV": 150, "FLOOR_DIV": 150, "FLOOR_MOD": 200, "POW": 200}  # of one 
 _USUAL_COST = 30
 _COST_OF_ALIGNING = 70
 _QUANTISED = "int8 uint8 int16"
+_SMALL_QUOTIENTS = "a quotient of less than one step may come out as any value"
 
 
 @lowers("POW", types="float32", note="Follows LiteRT.")
@@ -118,10 +119,8 @@ def lower_quantised_sum(builder: Builder, op: Operator) -> None:
         return
     headroom = 15 if output.dtype == np.int16 else 20
     common = 2 * max(left.scale, right.scale)
-    factors = [left.scale / common, right.scale / common, common / (2**headroom * output.scale)]
-    if op.kind == "SUB" and output.dtype != np.uint8:  # TFLM divides in float32 here, but not for ADD
-        factors = [to_f32(factor) for factor in factors]
-    emit_aligned(builder, op, _OPERATIONS[op.kind], Alignment(headroom, *factors))
+    alignment = Alignment(headroom, left.scale / common, right.scale / common, common / (2**headroom * output.scale))
+    emit_aligned(builder, op, _OPERATIONS[op.kind], alignment)
 
 
 @lowers("SQUARED_DIFFERENCE", types="int8 int16")
@@ -139,16 +138,15 @@ def lower_quantised_product(builder: Builder, op: Operator) -> None:
     left, right, output = _quantised_operands(op)
     require_symmetric(left, right, output)
     factor = left.scale * right.scale / output.scale
-    if output.dtype == np.uint8:  # LiteRT works in float32
-        factor = to_f32(to_f32(left.scale * right.scale) / output.scale)
     emit_binary(builder, multiply, left, right, output, _scaling_fields(op, left, right, factor), _USUAL_COST)
 
 
-@lowers("DIV", types=_QUANTISED)
+@lowers("DIV", types=_QUANTISED, note=f"Quantised, it keeps a fault of TFLM and LiteRT: {_SMALL_QUOTIENTS}.")
 def lower_quantised_quotient(builder: Builder, op: Operator) -> None:
     left, right, output = _quantised_operands(op)
     require_symmetric(left, right, output)
-    factor = to_f32(left.scale / to_f32(right.scale * output.scale))
+    factor = left.scale / (right.scale * output.scale)
+    builder.notes.append(f"{op.label}: as in TFLM, {_SMALL_QUOTIENTS}; keep this division in float32 if that matters.")
     emit_binary(builder, divide, left, right, output, _scaling_fields(op, left, right, factor), _COSTS["DIV"])
 
 
@@ -172,5 +170,5 @@ def _with_one_scale(tensor: Tensor) -> Tensor:
     along_axis = (-1,) + (1,) * (len(tensor.shape) - 1 - quantisation.axis)
     steps = constant_values(tensor) - quantisation.zero_points.reshape(along_axis)
     reals = steps * quantisation.scales.astype(np.float64).reshape(along_axis)
-    scale = to_f32(np.abs(reals).max() / 32767) or 1.0
+    scale = float(np.float32(np.abs(reals).max() / 32767)) or 1.0
     return new_constant(np.round(reals / scale), np.int16, Quantisation.per_tensor(scale, 0))

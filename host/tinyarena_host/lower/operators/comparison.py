@@ -9,11 +9,13 @@ import numpy as np
 from tinyarena.kernels.binary import COMPARE, EQUAL, GREATER, LESS, UNORDERED, compare, select, take_extreme
 
 from ...graph import Operator, Tensor
+from ...simplify.operands import axis_in, same_encoding
 from ..builder import Builder
 from ..elementwise import emit_binary, emit_walk
-from ..operands import constant_int, new_constant, require_one_type, require_size, same_quantisation
+from ..moving import moves
+from ..operands import constant_int, new_constant, require_one_type, require_size
 from ..quant import require_per_tensor, require_type
-from ..regions import Region, copy_out, resolve_axis
+from ..regions import Region, copy_out
 from ..registry import ALL_TYPES, lowers
 from .arithmetic import Alignment, emit_aligned
 
@@ -40,7 +42,7 @@ def lower_comparison(builder: Builder, op: Operator) -> None:
     require_one_type(left, right)
     require_type(output, np.bool_)
     is_scaled = left.dtype.kind in "iu" and left.dtype.itemsize <= 2 and (left.quantisation or right.quantisation)
-    if not is_scaled or (left.dtype == np.int16 and same_quantisation(left, right)):
+    if not is_scaled or (left.dtype == np.int16 and same_encoding(left, right)):
         compare_stored(builder, op.kind, left, right, output)
         return
     require_per_tensor(left, right)
@@ -50,7 +52,7 @@ def lower_comparison(builder: Builder, op: Operator) -> None:
     emit_aligned(builder, op, COMPARE, Alignment(_HEADROOM, left.scale / unit, right.scale / unit), _ORDERS[op.kind])
 
 
-@lowers("MAXIMUM", "MINIMUM", types="int8 uint8 int16 int32 int64 float32")
+@moves("MAXIMUM", "MINIMUM", types="int8 uint8 int16 int32 int64 float32")
 @lowers("LOGICAL_OR", "LOGICAL_AND", types="bool")
 def lower_extreme(builder: Builder, op: Operator) -> None:
     left, right, output = op.input(0), op.input(1), op.outputs[0]
@@ -64,8 +66,8 @@ def lower_logical_not(builder: Builder, op: Operator) -> None:
     builder.lower(Operator("EQUAL", [op.input(0), new_constant(False, np.bool_)], op.outputs))
 
 
-@lowers("SELECT", types=ALL_TYPES, typed_by=1, note="Follows LiteRT.")
-@lowers("SELECT_V2", types=ALL_TYPES, typed_by=1)
+@moves("SELECT", typed_by=1, note="Follows LiteRT.")
+@moves("SELECT_V2", typed_by=1)
 def lower_select(builder: Builder, op: Operator) -> None:
     condition, left, right, output = op.input(0), op.input(1), op.input(2), op.outputs[0]
     require_type(condition, np.bool_)
@@ -82,12 +84,12 @@ def lower_select(builder: Builder, op: Operator) -> None:
     emit_walk(builder, select, *regions, output, {"condition": builder.read(condition)}, _COST_PER_ELEMENT)
 
 
-@lowers("ONE_HOT", types=ALL_TYPES, typed_by=2, note="Follows LiteRT.")
+@moves("ONE_HOT", typed_by=2, note="Follows LiteRT.")
 def lower_one_hot(builder: Builder, op: Operator) -> None:
     indices, depth, output = op.input(0), constant_int(op.input(1)), op.outputs[0]
     require_type(indices, np.int32, np.int64)
     require_size(output, indices.size * depth)
-    axis = resolve_axis(op.options.get("axis", 0), len(indices.shape) + 1)
+    axis = axis_in(op.options.get("axis", 0), len(indices.shape) + 1)
     outer, inner = math.prod(indices.shape[:axis]), math.prod(indices.shape[axis:])
     classes = new_constant(np.arange(depth).reshape(depth, 1), indices.dtype)
     is_hot = builder.temporary(np.bool_, (outer, depth, inner))

@@ -8,11 +8,12 @@ import numpy as np
 
 from tinyarena.kernels import float_special, float_unary
 
-from ...graph import Array, Operator
+from ...graph import Array, Operator, Tensor
 from ..builder import Builder
 from ..curves import Curve, emit_curve, rounded_once
-from ..elementwise import emit_unary
-from ..operands import new_constant, require_one_type, require_unquantised
+from ..elementwise import emit_byte_function, emit_unary
+from ..operands import new_constant, require_one_type, require_symmetric, require_unquantised
+from ..quant import require_per_tensor
 from ..registry import lowers
 from .arithmetic import clamp_integers
 
@@ -40,8 +41,6 @@ def _gelu_by_tanh(values: Array) -> Array:
 _CURVES: dict[str, Curve] = {
     "ELU": lambda values: np.where(values < 0, exp(values) - 1, values),
     "EXP": exp,
-    "LOG": rounded_once(np.log),
-    "SQRT": lambda values: np.sqrt(np.maximum(values, 0)),
     "SQUARE": np.square,
     "NEG": np.negative,
     "SIN": rounded_once(np.sin),
@@ -73,6 +72,39 @@ def lower_special_function(builder: Builder, op: Operator) -> None:
 def lower_sampled_function(builder: Builder, op: Operator) -> None:
     curve = _gelu_by_tanh if op.options.get("approximate") else _CURVES[op.kind]
     emit_curve(builder, op.input(0), op.outputs[0], curve)
+
+
+@lowers("LOG", types="int8 uint8 int16", note="A quantised input of zero or less gives the lowest value.")
+def lower_quantised_log(builder: Builder, op: Operator) -> None:
+    output = op.outputs[0]
+    lowest = np.float32(output.scale) * (np.iinfo(output.dtype).min - output.zero_point)
+    emit_curve(builder, op.input(0), output, lambda values: np.where(values > 0, rounded_once(np.log)(values), lowest))
+
+
+@lowers("SQRT", types="int8 int16", note="Quantised results are rounded down, as in LiteRT. A negative input gives 0.")
+def lower_quantised_sqrt(builder: Builder, op: Operator) -> None:
+    source, output = op.input(0), op.outputs[0]
+    require_one_type(source, output)
+    require_per_tensor(source, output)
+    require_symmetric(source, output)
+    if source.dtype == np.int8:
+        scale, output_scale = np.float32(source.scale), np.float32(output.scale)
+        emit_byte_function(
+            builder, source, output, lambda value: int(min(np.sqrt(scale * max(value, 0)) / output_scale, 256))
+        )
+        return
+    # No table of straight lines follows the root near zero.
+    steps: list[tuple[str, list[Tensor]]] = [
+        ("DEQUANTIZE", []),
+        ("RELU", []),
+        ("SQRT", []),
+        ("DIV", [new_constant(output.scale, np.float32)]),
+    ]
+    for kind, others in steps:
+        result = builder.temporary(np.float32, source.shape)
+        builder.lower(Operator(kind, [source, *others], [result]))
+        source = result
+    builder.lower(Operator("CAST", [source], [output]))
 
 
 @lowers("NEG", "ABS", "SQUARE", "SIGN", types="int32 int64")

@@ -11,12 +11,13 @@ from tinyarena.kernels.indexing import find_offsets, gather
 
 from ...errors import Unsupported
 from ...graph import Operator, Tensor
+from ...simplify.operands import axis_in
 from ..builder import Builder
+from ..moving import moves
 from ..operands import around_axis, require_one_type, require_size
 from ..program import ALIGNMENT, Argument
 from ..quant import REQUANTISE_REMEDY, require_per_tensor, require_type
-from ..regions import COST_PER_ROW, dense_strides, resolve_axis
-from ..registry import ALL_TYPES, lowers
+from ..regions import COST_PER_ROW, dense_strides
 
 _COST_PER_INDEX = 25
 _COST_PER_ELEMENT = 6
@@ -91,10 +92,10 @@ def _look_up(builder: Builder, table: Tensor, indices: Tensor, output: Tensor, a
     builder.lower(Operator("DEQUANTIZE", [picked], [output]))
 
 
-@lowers("GATHER", types=ALL_TYPES, note=_CHECKED)
+@moves("GATHER", note=_CHECKED)
 def lower_gather(builder: Builder, op: Operator) -> None:
     source, indices = op.input(0), op.input(1)
-    axis = resolve_axis(op.options.get("axis", 0), len(source.shape))
+    axis = axis_in(op.options.get("axis", 0), len(source.shape))
     shared = op.options.get("batch_dims", 0)
     shared += len(indices.shape) if shared < 0 else 0
     if not 0 <= shared <= axis or source.shape[:shared] != indices.shape[:shared]:
@@ -102,12 +103,12 @@ def lower_gather(builder: Builder, op: Operator) -> None:
     _look_up(builder, source, indices, op.outputs[0], axis, math.prod(source.shape[:shared]))
 
 
-@lowers("EMBEDDING_LOOKUP", types=ALL_TYPES, typed_by=1, note=_CHECKED)
+@moves("EMBEDDING_LOOKUP", typed_by=1, note=_CHECKED)
 def lower_embedding_lookup(builder: Builder, op: Operator) -> None:
     _look_up(builder, op.input(1), op.input(0), op.outputs[0], 0)
 
 
-@lowers("GATHER_ND", types=ALL_TYPES, note=_CHECKED)
+@moves("GATHER_ND", note=_CHECKED)
 def lower_gather_nd(builder: Builder, op: Operator) -> None:
     source, coordinates = op.input(0), op.input(1)
     depth = coordinates.shape[-1]

@@ -6,11 +6,13 @@ import numpy as np
 
 from ...errors import Unsupported
 from ...graph import Operator, Shape, Tensor
+from ...simplify.operands import axis_in, same_encoding
 from ..builder import Builder
 from ..elementwise import byte_values, emit_rescale, emit_table, saturate
-from ..operands import around_axis, constant_int, constant_ints, require_one_type, same_quantisation
+from ..moving import moves
+from ..operands import around_axis, constant_int, constant_ints, require_one_type
 from ..quant import require_per_tensor, round_half_away
-from ..regions import Region, copy_out, copy_region, resolve_axis
+from ..regions import Region, copy_out, copy_region
 from ..registry import ALL_TYPES, lowers
 
 
@@ -36,7 +38,7 @@ def _split(builder: Builder, source: Tensor, outputs: list[Tensor], axis: int, l
 
 
 def _in_scale_of(builder: Builder, part: Tensor, output: Tensor) -> Tensor:
-    if output.dtype.itemsize > 2 or not part.size or same_quantisation(part, output):
+    if output.dtype.itemsize > 2 or not part.size or same_encoding(part, output):
         return part
     require_one_type(output, part)
     require_per_tensor(part, output)
@@ -62,30 +64,30 @@ def lower_concatenation(builder: Builder, op: Operator) -> None:
     if activation != "NONE":
         raise Unsupported(f"the fused activation {activation} is not supported", "Make it a layer of its own")
     output = op.outputs[0]
-    axis = resolve_axis(op.options.get("axis", 0), len(output.shape))
+    axis = axis_in(op.options.get("axis", 0), len(output.shape))
     parts = [_in_scale_of(builder, op.input(index), output) for index in range(len(op.inputs))]
     _join(builder, parts, output, axis, [part.shape[axis] for part in parts])
 
 
-@lowers("PACK", types=ALL_TYPES)
+@moves("PACK")
 def lower_pack(builder: Builder, op: Operator) -> None:
     parts = [op.input(index) for index in range(len(op.inputs))]
     _join(builder, parts, op.outputs[0], op.options.get("axis", 0), [1] * len(parts))
 
 
-@lowers("UNPACK", types=ALL_TYPES)
+@moves("UNPACK")
 def lower_unpack(builder: Builder, op: Operator) -> None:
     _split(builder, op.input(0), op.outputs, op.options.get("axis", 0), [1] * len(op.outputs))
 
 
-@lowers("SPLIT", types=ALL_TYPES, typed_by=1)
+@moves("SPLIT", typed_by=1)
 def lower_split(builder: Builder, op: Operator) -> None:
     source, axis, count = op.input(1), constant_int(op.input(0)), len(op.outputs)
     _, length, _ = around_axis(source.shape, axis)
     _split(builder, source, op.outputs, axis, [length // count] * count)
 
 
-@lowers("SPLIT_V", types=ALL_TYPES)
+@moves("SPLIT_V")
 def lower_split_v(builder: Builder, op: Operator) -> None:
     source, lengths, axis = op.input(0), constant_ints(op.input(1)), constant_int(op.input(2))
     if -1 in lengths:

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 from ...errors import Unsupported
 from ...graph import Operator, Tensor
+from ...simplify.operands import pairs, same_encoding
 from ..builder import Builder
-from ..operands import constant_pairs, new_constant, same_quantisation
+from ..moving import moves
+from ..operands import new_constant
 from ..quant import REQUANTISE_REMEDY
 from ..regions import Region, copy_region, fill_region
-from ..registry import ALL_TYPES, lowers
 
 Margins = list[tuple[int, int]]
 
@@ -36,18 +37,18 @@ def pad_with_value(builder: Builder, source: Tensor, output: Tensor, margins: Ma
         fill_region(builder, value, part.cut(axis, slice(before + source.shape[axis], None)))
 
 
-@lowers("PAD", "PADV2", types=ALL_TYPES)
+@moves("PAD", "PADV2")
 def lower_pad(builder: Builder, op: Operator) -> None:
     source, value, output = op.input(0), op.optional_input(2), op.outputs[0]
-    if value is not None and value.dtype.itemsize == 1 and not same_quantisation(value, output):
+    if value is not None and value.dtype.itemsize == 1 and not same_encoding(value, output):
         raise Unsupported("its padding value is quantised differently from its output", REQUANTISE_REMEDY)
-    pad_with_value(builder, source, output, constant_pairs(op.input(1), len(source.shape)), value)
+    pad_with_value(builder, source, output, pairs(op, 1, len(source.shape)), value)
 
 
-@lowers("MIRROR_PAD", types=ALL_TYPES)
+@moves("MIRROR_PAD")
 def lower_mirror_pad(builder: Builder, op: Operator) -> None:
     source = op.input(0)
-    margins = constant_pairs(op.input(1), len(source.shape))
+    margins = pairs(op, 1, len(source.shape))
     gap = _MIRROR_GAPS[op.options.get("mode", "REFLECT")]
     if any(max(margin) > max(size - gap, 0) for size, margin in zip(source.shape, margins, strict=True)):
         raise ValueError("a margin is wider than what it mirrors")

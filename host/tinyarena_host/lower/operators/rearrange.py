@@ -5,32 +5,33 @@ from __future__ import annotations
 import math
 
 from ...graph import Operator, Shape, Tensor
+from ...simplify.operands import pairs, reduced_axes
 from ..builder import Builder
-from ..operands import constant_ints, constant_pairs
-from ..regions import MOST_AXES, Region, copy_out, copy_region, merge_axes, resolve_axis
-from ..registry import ALL_TYPES, lowers
+from ..moving import moves
+from ..operands import constant_ints
+from ..regions import MOST_AXES, Region, copy_out, copy_region, merge_axes
 from .padding import pad_with_value
 
 
-@lowers("TRANSPOSE", types=ALL_TYPES)
+@moves("TRANSPOSE")
 def lower_transpose(builder: Builder, op: Operator) -> None:
     copy_out(builder, Region.of(op.input(0)).transposed(constant_ints(op.input(1))), op.outputs[0])
 
 
-@lowers("REVERSE_V2", types=ALL_TYPES)
+@moves("REVERSE_V2")
 def lower_reverse(builder: Builder, op: Operator) -> None:
     region = Region.of(op.input(0))
-    for axis in {resolve_axis(axis, len(region.shape)) for axis in constant_ints(op.input(1))}:
+    for axis in reduced_axes(op):
         region = region.cut(axis, slice(None, None, -1))
     copy_out(builder, region, op.outputs[0])
 
 
-@lowers("BROADCAST_TO", types=ALL_TYPES)
+@moves("BROADCAST_TO")
 def lower_broadcast_to(builder: Builder, op: Operator) -> None:
     copy_out(builder, Region.of(op.input(0)).broadcast(tuple(constant_ints(op.input(1)))), op.outputs[0])
 
 
-@lowers("TILE", types=ALL_TYPES, note="Follows LiteRT.")
+@moves("TILE", note="Follows LiteRT.")
 def lower_tile(builder: Builder, op: Operator) -> None:
     """Each repeated axis counts as two. Where that makes too many, the last axes are repeated first."""
     source, output = op.input(0), op.outputs[0]
@@ -50,9 +51,9 @@ def lower_tile(builder: Builder, op: Operator) -> None:
 
 
 def _tiled(source: Tensor, multiples: list[int]) -> Region:
-    pairs = list(zip(multiples, source.shape, strict=True))
-    once = Region.of(source, [number for _, size in pairs for number in (1, size)])
-    return once.broadcast(tuple(number for pair in pairs for number in pair))
+    repeats = list(zip(multiples, source.shape, strict=True))
+    once = Region.of(source, [number for _, size in repeats for number in (1, size)])
+    return once.broadcast(tuple(number for pair in repeats for number in pair))
 
 
 def _block_size(op: Operator) -> int:
@@ -62,7 +63,7 @@ def _block_size(op: Operator) -> int:
     return block
 
 
-@lowers("SPACE_TO_DEPTH", types=ALL_TYPES)
+@moves("SPACE_TO_DEPTH")
 def lower_space_to_depth(builder: Builder, op: Operator) -> None:
     batch, height, width, depth = op.input(0).shape
     block = _block_size(op)
@@ -70,7 +71,7 @@ def lower_space_to_depth(builder: Builder, op: Operator) -> None:
     copy_out(builder, blocks.transposed((0, 1, 3, 2, 4)), op.outputs[0])
 
 
-@lowers("DEPTH_TO_SPACE", types=ALL_TYPES)
+@moves("DEPTH_TO_SPACE")
 def lower_depth_to_space(builder: Builder, op: Operator) -> None:
     batch, height, width, depth = op.input(0).shape
     block = _block_size(op)
@@ -84,7 +85,7 @@ def _blocks_and_margins(op: Operator) -> tuple[list[int], list[tuple[int, int]]]
     trailing = len(op.input(0).shape) - 1 - len(blocks)
     if trailing < 0 or min(blocks, default=1) < 1:
         raise ValueError(f"the block {blocks} does not fit its input")
-    return blocks, [(0, 0), *constant_pairs(op.input(2), len(blocks)), *[(0, 0)] * trailing]
+    return blocks, [(0, 0), *pairs(op, 2, len(blocks)), *[(0, 0)] * trailing]
 
 
 def _by_place_in_block(spatial: Tensor, blocks: list[int]) -> Region:
@@ -105,7 +106,7 @@ def _copy_in_parts(builder: Builder, source: Region, target: Region) -> None:
         copy_region(builder, source.cut(axis, slice(index, index + 1)), target.cut(axis, slice(index, index + 1)))
 
 
-@lowers("SPACE_TO_BATCH_ND", types=ALL_TYPES, note="Follows LiteRT, which pads with the zero point.")
+@moves("SPACE_TO_BATCH_ND", note="Follows LiteRT, which pads with the zero point.")
 def lower_space_to_batch(builder: Builder, op: Operator) -> None:
     source, output = op.input(0), op.outputs[0]
     blocks, margins = _blocks_and_margins(op)
@@ -116,7 +117,7 @@ def lower_space_to_batch(builder: Builder, op: Operator) -> None:
     _copy_in_parts(builder, region, Region.of(output, region.shape))
 
 
-@lowers("BATCH_TO_SPACE_ND", types=ALL_TYPES, note="Follows LiteRT.")
+@moves("BATCH_TO_SPACE_ND", note="Follows LiteRT.")
 def lower_batch_to_space(builder: Builder, op: Operator) -> None:
     source = op.input(0)
     blocks, margins = _blocks_and_margins(op)

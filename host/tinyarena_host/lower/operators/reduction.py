@@ -13,12 +13,13 @@ from tinyarena.kernels.subset import wrap_i32
 
 from ...errors import Unsupported
 from ...graph import Operator, Tensor
+from ...simplify.operands import reduced_axes, same_encoding
 from ..builder import Builder
 from ..elementwise import Fields, emit_choice, output_fields
-from ..operands import constant_ints, require_one_type, require_size, require_unquantised, same_quantisation
+from ..operands import require_one_type, require_size, require_unquantised
 from ..program import Kernel
 from ..quant import quantise_multiplier, require_per_tensor
-from ..regions import dense_strides, require_few_axes, resolve_axis
+from ..regions import dense_strides, require_few_axes
 from ..registry import lowers
 
 _AXES_OF_A_KIND = 3
@@ -40,7 +41,7 @@ class _Layout:
         source = op.input(0)
         if not source.size:
             raise Unsupported("it reduces an empty tensor", "Remove this operation from the model")
-        axes = {resolve_axis(axis, len(source.shape)) for axis in constant_ints(op.input(1)) if source.shape}
+        axes = reduced_axes(op)
         marked = [(axis in axes, size) for axis, size in enumerate(source.shape) if size != 1]
         groups = [(mark, math.prod(size for _, size in run)) for mark, run in groupby(marked, lambda pair: pair[0])]
         require_few_axes(len(groups))
@@ -108,7 +109,7 @@ def lower_fold(builder: Builder, op: Operator) -> None:
 @lowers("REDUCE_ANY", "REDUCE_ALL", types="bool")
 def lower_extreme(builder: Builder, op: Operator) -> None:
     source, output = op.input(0), op.outputs[0]
-    rescales = source.dtype.itemsize <= 2 and not same_quantisation(source, output)
+    rescales = source.dtype.itemsize <= 2 and not same_encoding(source, output)
     found = builder.temporary(source.dtype, output.shape, source.quantisation) if rescales else output
     _Layout.of(op).emit(builder, find_extreme, found, {"takes_larger": int(op.kind in ("REDUCE_MAX", "REDUCE_ANY"))})
     if rescales:

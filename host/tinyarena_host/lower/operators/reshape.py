@@ -6,12 +6,13 @@ import numpy as np
 
 from ...graph import Operator
 from ..builder import Builder
+from ..moving import moves
 from ..operands import constant_ints, new_constant
 from ..regions import Region, copy_out, fill_region
 from ..registry import ALL_TYPES, lowers
 
 
-@lowers("RESHAPE", "SQUEEZE", "EXPAND_DIMS", types=ALL_TYPES)
+@moves("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
 def lower_reshape(builder: Builder, op: Operator) -> None:
     copy_out(builder, Region.of(op.input(0)), op.outputs[0])
 
@@ -29,7 +30,7 @@ def lower_broadcast_args(builder: Builder, op: Operator) -> None:
     copy_out(builder, Region.of(new_constant(shape, output.dtype)), output)
 
 
-@lowers("FILL", types=ALL_TYPES, typed_by=1)
+@moves("FILL", typed_by=1)
 def lower_fill(builder: Builder, op: Operator) -> None:
     fill_region(builder, op.input(1), Region.of(op.outputs[0], constant_ints(op.input(0))))
 

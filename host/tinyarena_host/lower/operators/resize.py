@@ -9,11 +9,11 @@ from tinyarena.kernels.resize import WEIGHT_BITS, resize_bytes, resize_floats, r
 from ...errors import Unsupported
 from ...graph import Array, Operator
 from ..builder import Builder
+from ..moving import moves
 from ..operands import around_axis, constant_ints, new_constant, require_one_type, require_size
 from ..program import Argument
 from ..quant import round_half_away
 from ..regions import Region, copy_out
-from ..registry import ALL_TYPES, lowers
 from .gather import emit_gather
 
 _BILINEAR_KERNELS = {"float32": resize_floats, "uint8": resize_bytes, "int8": resize_integers, "int16": resize_integers}
@@ -47,7 +47,7 @@ def _nearest(op: Operator, old: int, new: int) -> Array:
     return np.asarray(np.minimum(nearest, old - 1), np.int32)
 
 
-@lowers("RESIZE_NEAREST_NEIGHBOR", types=ALL_TYPES)
+@moves("RESIZE_NEAREST_NEIGHBOR")
 def lower_resize_nearest(builder: Builder, op: Operator) -> None:
     source, output = op.input(0), op.outputs[0]
     batch, old_height, old_width, depth = source.shape
@@ -85,7 +85,7 @@ def _neighbours(op: Operator, old: int, new: int, stride: int) -> Array:
     return np.stack([before * stride, after * stride, weights], axis=1).astype(np.int32)
 
 
-@lowers("RESIZE_BILINEAR", types="int8 uint8 int16 float32", note="uint8 and int16 follow LiteRT.")
+@moves("RESIZE_BILINEAR", types="int8 uint8 int16 float32", note="uint8 and int16 follow LiteRT.")
 def lower_resize_bilinear(builder: Builder, op: Operator) -> None:
     source, output = op.input(0), op.outputs[0]
     if op.options.get("align_corners") and op.options.get("half_pixel_centers"):

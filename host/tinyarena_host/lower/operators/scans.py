@@ -8,9 +8,10 @@ from tinyarena.kernels.scans import accumulate_floats, accumulate_integers, find
 
 from ...errors import Unsupported
 from ...graph import Operator, Quantisation, Tensor
+from ...simplify.operands import same_encoding
 from ..builder import Builder
 from ..elementwise import Fields, emit_choice, emit_rescale
-from ..operands import around_axis, constant_int, require_one_type, require_size, require_unquantised, same_quantisation
+from ..operands import around_axis, constant_int, require_one_type, require_size, require_unquantised
 from ..program import Kernel
 from ..quant import REQUANTISE_REMEDY, require_per_tensor, require_type
 from ..registry import lowers
@@ -18,7 +19,7 @@ from .gather import emit_gather
 
 _NUMBERS = "int8 uint8 int16 int32 int64 float32"
 _SUM_BITS = 19  # the fraction bits with which TFLM sums int8 values
-_EXTRA_ZERO_POINT = "Like TFLM's, the int8 form subtracts the input's zero point once too often."
+_EXTRA_ZERO_POINT = "the int8 form subtracts the input's zero point once too often"
 _COST_PER_ELEMENT = 20
 
 
@@ -79,15 +80,17 @@ def lower_add_n(builder: Builder, op: Operator) -> None:
         total = following
 
 
-@lowers("CUMSUM", "ADD_N", types="int8", note=_EXTRA_ZERO_POINT)
+@lowers("CUMSUM", "ADD_N", types="int8", note=f"As in TFLM, {_EXTRA_ZERO_POINT}.")
 def lower_quantised_sums(builder: Builder, op: Operator) -> None:
     """Widen the terms, sum them as plain int32 values, and bring the sum to the output's scale."""
     first, output = op.input(0), op.outputs[0]
     terms = [op.input(index) for index in range(len(op.inputs) if op.kind == "ADD_N" else 1)]
     require_one_type(output, *terms)
     require_per_tensor(output, *terms)
-    if not all(same_quantisation(term, first) for term in terms):
+    if not all(same_encoding(term, first) for term in terms):
         raise Unsupported("its inputs differ in scale or zero point", REQUANTISE_REMEDY)
+    if first.zero_point:
+        builder.notes.append(f"{op.label}: as in TFLM, {_EXTRA_ZERO_POINT}; keep this sum in float32 for true results.")
     widened: list[Tensor | None] = []
     for term in terms:
         wide = builder.temporary(np.int32, term.shape, Quantisation.per_tensor(1.0, 0))

@@ -9,10 +9,10 @@ from tinyarena.kernels.memory import copy_bytes
 from ...graph import Operator, Tensor
 from ...simplify.slicing import selection
 from ..builder import Builder
+from ..moving import moves
 from ..operands import require_one_type, require_size
 from ..program import Argument
 from ..regions import Region, copy_displaced, copy_out
-from ..registry import ALL_TYPES, lowers
 from .gather import Coordinate, emit_offsets
 
 _COST_PER_BYTE = 6
@@ -45,15 +45,14 @@ def _selected(op: Operator) -> tuple[Region, list[int]]:
     return box, indexed
 
 
-@lowers("SLICE", types=ALL_TYPES, note="The size must be constant. A start that comes from data is checked.")
+@moves("SLICE", note="The size must be constant. A start that comes from data is checked.")
 def lower_slice(builder: Builder, op: Operator) -> None:
     box, _ = _selected(op)
     _copy_out_from(builder, box, op.input(1), _box_coordinates(Region.of(op.input(0)), box), op.outputs[0])
 
 
-@lowers(
+@moves(
     "STRIDED_SLICE",
-    types=ALL_TYPES,
     note="Ellipses and new axes follow LiteRT. Single indices may come from data, and are checked.",
 )
 def lower_strided_slice(builder: Builder, op: Operator) -> None:
@@ -68,7 +67,7 @@ def lower_strided_slice(builder: Builder, op: Operator) -> None:
     _copy_out_from(builder, box, begin, coordinates, op.outputs[0])
 
 
-@lowers("DYNAMIC_UPDATE_SLICE", types=ALL_TYPES, note="A start out of range is moved into range, as in TFLM.")
+@moves("DYNAMIC_UPDATE_SLICE", note="A start out of range is moved into range, as in TFLM.")
 def lower_dynamic_update_slice(builder: Builder, op: Operator) -> None:
     source, update, start, output = op.input(0), op.input(1), op.input(2), op.outputs[0]
     require_one_type(source, update, output)
