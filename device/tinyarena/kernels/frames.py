@@ -38,71 +38,100 @@ _HALF = 1 << 21
 _SHIFT = 22
 
 
-def _sum_row(frame: Ints, start: int, taps: Ints, column: int, form: int) -> tuple[int, int, int]:
-    """Red, green and blue of one output column's pixels in the row at `start`, weighted. Grey counts as green."""
-    red = 0
-    green = 0
-    blue = 0
-    first = column + WEIGHTS
-    end = first + taps[column + COUNT]
-    if form == GREY:
-        at = start + taps[column + FIRST]
-        for tap in range(first, end):
-            green += taps[tap] * frame[at]
-            at += 1
-    elif form == RGB888:
-        at = start + 3 * taps[column + FIRST]
-        for tap in range(first, end):
-            weight = taps[tap]
-            red += weight * frame[at]
-            green += weight * frame[at + 1]
-            blue += weight * frame[at + 2]
-            at += 3
-    else:
-        at = start + 2 * taps[column + FIRST] + (1 if form == RGB565_LITTLE else 0)
-        for tap in range(first, end):
-            weight = taps[tap]
-            high = frame[at]
-            low = frame[at ^ 1]
-            # Repeating a field's top bits below it makes its largest value 255.
-            red += weight * (high & 0xF8 | high >> 5)
-            green += weight * ((((high & 7) << 3 | low >> 5) * 65) >> 4)
-            blue += weight * (((low & 31) * 33) >> 2)
-            at += 2
-    return red, green, blue
+def _pixel(frame: Ints, at: int, form: int) -> tuple[int, int, int]:
+    """Red, green and blue of the colour pixel at byte `at`."""
+    if form == RGB888:
+        return frame[at], frame[at + 1], frame[at + 2]
+    high = frame[at + 1 if form == RGB565_LITTLE else at]
+    low = frame[at if form == RGB565_LITTLE else at + 1]
+    # Repeating a field's top bits below it makes its largest value 255.
+    return high & 0xF8 | high >> 5, (((high & 7) << 3 | low >> 5) * 65) >> 4, ((low & 31) * 33) >> 2
 
 
-def _mean_colour(settings: Ints, frame: Ints, taps: Ints, row: int, column: int) -> tuple[int, int, int]:
+def _mean_grey(frame: Ints, start: int, row_bytes: int, taps: Ints, row: int, column: int) -> int:
+    total = _HALF
+    across = taps[column + COUNT]
+    for down in range(taps[row + COUNT]):
+        line = 0
+        for tap in range(across):
+            line += taps[column + WEIGHTS + tap] * frame[start + tap]
+        total += taps[row + WEIGHTS + down] * line
+        start += row_bytes
+    return total >> _SHIFT
+
+
+def _mean_colour(
+    frame: Ints, start: int, row_bytes: int, taps: Ints, row: int, column: int, form: int
+) -> tuple[int, int, int]:
     red = _HALF
     green = _HALF
     blue = _HALF
-    form = settings[FORMAT]
-    row_bytes = settings[ROW_BYTES]
-    start = taps[row + FIRST] * row_bytes
-    for tap in range(row + WEIGHTS, row + WEIGHTS + taps[row + COUNT]):
-        row_red, row_green, row_blue = _sum_row(frame, start, taps, column, form)
-        red += taps[tap] * row_red
-        green += taps[tap] * row_green
-        blue += taps[tap] * row_blue
+    across = taps[column + COUNT]
+    for down in range(taps[row + COUNT]):
+        row_weight = taps[row + WEIGHTS + down]
+        at = start
+        for tap in range(across):
+            weight = row_weight * taps[column + WEIGHTS + tap]
+            pixel_red, pixel_green, pixel_blue = _pixel(frame, at, form)
+            red += weight * pixel_red
+            green += weight * pixel_green
+            blue += weight * pixel_blue
+            at += 3 if form == RGB888 else 2
         start += row_bytes
-    if form == GREY:
-        return green >> _SHIFT, green >> _SHIFT, green >> _SHIFT
     return red >> _SHIFT, green >> _SHIFT, blue >> _SHIFT
 
 
-def convert_frame(settings: Ints, taps: Ints, frame: Ints, tables: Ints, target: Ints) -> None:
+def _store_colour(settings: Ints, tables: Ints, target: Ints, at: int, red: int, green: int, blue: int) -> None:
+    if settings[BLUE_FIRST]:
+        red, blue = blue, red
+    target[at] = tables[red]
+    target[at + settings[CHANNEL_STRIDE]] = tables[settings[TABLE_STRIDE] + green]
+    target[at + 2 * settings[CHANNEL_STRIDE]] = tables[2 * settings[TABLE_STRIDE] + blue]
+
+
+def _convert_grey_row(settings: Ints, taps: Ints, frame: Ints, tables: Ints, target: Ints, at: int, row: int) -> None:
+    row_bytes = settings[ROW_BYTES]
+    row_start = taps[row + FIRST] * row_bytes
     tap_words = settings[TAP_WORDS]
-    columns_end = settings[WIDTH] * tap_words
-    at = 0
-    for row in range(columns_end, columns_end + settings[HEIGHT] * tap_words, tap_words):
-        for column in range(0, columns_end, tap_words):
-            red, green, blue = _mean_colour(settings, frame, taps, row, column)
-            if settings[CHANNELS] == 1:
-                target[at] = tables[(19595 * red + 38470 * green + 7471 * blue + 0x8000) >> 16]  # BT.601 luma
-            else:
-                if settings[BLUE_FIRST]:
-                    red, blue = blue, red
-                target[at] = tables[red]
-                target[at + settings[CHANNEL_STRIDE]] = tables[settings[TABLE_STRIDE] + green]
-                target[at + 2 * settings[CHANNEL_STRIDE]] = tables[2 * settings[TABLE_STRIDE] + blue]
+    is_grey = settings[CHANNELS] == 1
+    is_one_row = taps[row + COUNT] == 1
+    for column in range(0, settings[WIDTH] * tap_words, tap_words):
+        start = row_start + taps[column + FIRST]
+        if is_one_row and taps[column + COUNT] == 1:
+            grey = frame[start]
+        else:
+            grey = _mean_grey(frame, start, row_bytes, taps, row, column)
+        if is_grey:
+            target[at] = tables[grey]
+            at += 1
+        else:
+            _store_colour(settings, tables, target, at, grey, grey, grey)
             at += settings[PIXEL_STRIDE]
+
+
+def _convert_colour_row(settings: Ints, taps: Ints, frame: Ints, tables: Ints, target: Ints, at: int, row: int) -> None:
+    form = settings[FORMAT]
+    row_bytes = settings[ROW_BYTES]
+    row_start = taps[row + FIRST] * row_bytes
+    tap_words = settings[TAP_WORDS]
+    for column in range(0, settings[WIDTH] * tap_words, tap_words):
+        start = row_start + taps[column + FIRST] * (3 if form == RGB888 else 2)
+        if taps[row + COUNT] == 1 and taps[column + COUNT] == 1:
+            red, green, blue = _pixel(frame, start, form)
+        else:
+            red, green, blue = _mean_colour(frame, start, row_bytes, taps, row, column, form)
+        if settings[CHANNELS] == 1:
+            target[at] = tables[(19595 * red + 38470 * green + 7471 * blue + 0x8000) >> 16]  # BT.601 luma
+        else:
+            _store_colour(settings, tables, target, at, red, green, blue)
+        at += settings[PIXEL_STRIDE]
+
+
+def convert_frame(settings: Ints, taps: Ints, frame: Ints, tables: Ints, target: Ints) -> None:
+    for index in range(settings[HEIGHT]):
+        at = index * settings[WIDTH] * settings[PIXEL_STRIDE]
+        row = (settings[WIDTH] + index) * settings[TAP_WORDS]
+        if settings[FORMAT] == GREY:
+            _convert_grey_row(settings, taps, frame, tables, target, at, row)
+        else:
+            _convert_colour_row(settings, taps, frame, tables, target, at, row)
