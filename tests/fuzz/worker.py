@@ -100,7 +100,7 @@ def main(file_format, first, count, seconds=float("inf")):
         try:
             outcome = attempt(data, file_format, compiles=number % COMPILE_EVERY == 0)
         except (Exception, TookTooLong):
-            outcome = f"FAULT {json.dumps(traceback.format_exc(limit=-5))}"
+            outcome = f"FAULT {json.dumps(traceback.format_exc(limit=-8))}"
         signal.setitimer(signal.ITIMER_PROF, 0)
         print(outcome, flush=True)
 

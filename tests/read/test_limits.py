@@ -9,6 +9,7 @@ from tests.support.tflite_builder import ModelBuilder
 from tinyarena_host.errors import TinyArenaError
 from tinyarena_host.read import limits, read_model
 from tinyarena_host.read.flatbuffer import root_table
+from tinyarena_host.simplify import simplify
 
 pytestmark = pytest.mark.timeout(60)
 
@@ -21,6 +22,17 @@ def test_tensor_size_and_rank(shape, message):
     model.output(model.input(shape))
     with pytest.raises(TinyArenaError, match=f"{message} in tensor.*the limit is"):
         read_model(model.build(), "model")
+
+
+@pytest.mark.parametrize(("side", "layers", "message"), [(8000, 1, "16,777,216 elements"), (4000, 9, "in all")])
+def test_the_size_of_what_is_computed(side, layers, message):
+    model = ModelBuilder()
+    x = model.input((side, side))
+    for _ in range(layers):
+        x = model.op("NEG", [x], [model.tensor(x.shape)])
+    model.output(x)
+    (problem,) = simplify(read_model(model.build(), "model")).problems
+    assert message in problem.cause
 
 
 def nested(depth, calls):
@@ -41,8 +53,9 @@ def test_nesting():
         read_model(nested(limits.MOST_NESTING + 1, 1)[0].build(), "model")
 
 
-def test_a_subgraph_counts_each_time_that_it_is_used():
-    with pytest.raises(TinyArenaError, match="operators, and the limit is 50,000"):
+def test_a_subgraph_counts_each_time_that_it_is_used(monkeypatch):
+    monkeypatch.setattr(limits, "MOST_OPERATORS", 2000)
+    with pytest.raises(TinyArenaError, match="operators, and the limit is 2,000"):
         read_model(nested(8, 100)[0].build(), "model")
 
 

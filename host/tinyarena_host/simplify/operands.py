@@ -6,15 +6,18 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ..errors import Unsupported
 from ..graph import OPEN, Array, Operator, Shape, Tensor
 
 
-class DependsOnData(Exception):
-    """An operand that decides a shape is known only while the model runs."""
+class DependsOnData(Unsupported):
+    """An operand that decides a shape is no constant."""
 
     def __init__(self, tensor: Tensor) -> None:
-        super().__init__(tensor.name)
-        self.tensor = tensor
+        super().__init__(
+            f"the shape of its result depends on '{tensor.name}', which is known only while the model runs",
+            "Export the model with a fixed batch size and sequence length, or cut the graph there with --to-tensor",
+        )
 
 
 def expect(condition: object, cause: str) -> None:

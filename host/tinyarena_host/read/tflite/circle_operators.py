@@ -51,9 +51,9 @@ def _instance_norm(e: Emitter, operands: _Operands, options: dict[str, Any]) -> 
 
 
 def _rms_norm(e: Emitter, operands: _Operands, options: dict[str, Any]) -> Tensor:
-    x, gamma, beta = (*operands, None)[:3]  # only early files have a beta
+    x, gamma, *betas = operands  # only early files have a beta
     result = e.op("MUL", e.op("MUL", x, _inverse_rms(e, x, [-1], options["epsilon"])), gamma)
-    return e.op("ADD", result, beta) if beta else result
+    return e.op("ADD", result, betas[0]) if any(betas) else result
 
 
 def _inverse_rms(e: Emitter, x: Tensor, axes: list[int], epsilon: float) -> Tensor:

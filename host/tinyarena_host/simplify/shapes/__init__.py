@@ -15,7 +15,6 @@ __all__ = ["arithmetic", "infer_shapes", "layers", "movement"]
 
 # These write their output in flat order, so a file may give it any shape of the right size, which TFLM then keeps.
 _FLAT = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS", "FULLY_CONNECTED", "ARG_MAX", "ARG_MIN", *arithmetic.REDUCTIONS}
-_FIX_SIZES = "Export the model with a fixed batch size and sequence length, or cut the graph before it with --to-tensor"
 
 
 def infer_shapes(op: Operator, check_declared: bool) -> None:
@@ -25,11 +24,10 @@ def infer_shapes(op: Operator, check_declared: bool) -> None:
         return
     try:
         shapes = RULES[op.kind](op)
-    except DependsOnData as open_question:
+    except DependsOnData:
         if all(map(is_fixed, op.outputs)):
             return
-        cause = f"the shape of its result depends on '{open_question.tensor.name}', known only while the model runs"
-        raise Unsupported(cause, _FIX_SIZES) from None
+        raise
     expect(len(shapes) == len(op.outputs), f"it has {len(op.outputs)} outputs, not {len(shapes)}")
     for output, shape in zip(op.outputs, shapes, strict=True):
         _check_size(output, shape)
