@@ -13,7 +13,7 @@ CPUS = ("host", "host-checked", *BOARD_CPUS)
 
 
 def loader_for(arch):
-    if native.find_target(arch).family == "xtensa":
+    if native.find_target(arch).family.startswith("xtensa"):
         require(shutil.which("qemu-xtensa"), "qemu-xtensa is missing: install Debian's qemu-user")
     return native.host_loader(arch == "host-checked") if arch.startswith("host") else native.emulated_loader(arch)
 
@@ -22,8 +22,8 @@ def linked(code, loader):
     return loader.link(io.BytesIO(code), 0, len(code))
 
 
-def compiled(function, typecodes, arch):
-    return linked(native.compile_helper(Helper(function, typecodes), arch).code, loader_for(arch))
+def compiled(function, typecodes, arch, loader=None):
+    return linked(native.compile_helper(Helper(function, typecodes), arch).code, loader or loader_for(arch))
 
 
 def module_from(text, folder, name="sample"):

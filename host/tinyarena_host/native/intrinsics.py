@@ -44,7 +44,7 @@ def as_unaligned_int32(array: object) -> Ints:
 
 def stack_words(count: int) -> Ints:
     """A constant number of int32s, uninitialised, that last until the function returns."""
-    raise TypeError(_ONLY_TRANSLATED)
+    return [0] * count
 
 
 def store_address(words: Ints, index: int, array: object) -> None:
@@ -70,7 +70,7 @@ def noinline(function: _Function) -> _Function:
 
 
 def assembled(generator: Callable[[Mapping[str, int], Mapping[str, int]], bytes]) -> Callable[[_Function], _Function]:
-    """Make a stub stand for a leaf routine in C's calling convention, with up to four arguments.
+    """Make a stub stand for a leaf routine in C's calling convention.
 
     `generator(constants, slots)` gives its position-independent code, which starts on a multiple of four bytes. It gets
     the specialised values of the record among the arguments, and the byte offsets of all its other fields.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +14,8 @@ from tinyarena.slices import paced
 
 from .. import arena, native
 from ..builds import Build
-from ..errors import TinyArenaError
 from ..graph import Array
+from ..native.loaders.qemu import QemuLoader
 from ..native.loaders.unicorn import UnicornLoader
 from .cycles import Costs
 
@@ -55,24 +56,44 @@ class Profile:
 
 def profile(build: Build, arch: str, inputs: list[Array], most_loops: int = _MOST_LOOPS) -> Profile:
     """With the weights in RAM. Pausing after each step adds about 50 instructions to it."""
-    if native.find_target(arch).family == "xtensa":
-        raise TinyArenaError(f"Unicorn cannot emulate {arch}. Time the model on a board, with --port.")
-    loader = UnicornLoader(arch)
-    costs = Costs(native.find_target(arch).family)
+    loader = native.emulated_loader(arch)
     image = arena.write_arena(build.layout, [native.compile_model(build.layout, arch)], {})
     model = Model(io.BytesIO(image), "ram", "native", loader)
     for tensor, values in zip(model.inputs, inputs, strict=True):
         tensor.data[:] = values.tobytes()
+    if isinstance(loader, QemuLoader):
+        return _count_in_qemu(model, loader, most_loops)
 
+    assert isinstance(loader, UnicornLoader)
+    costs = Costs(native.find_target(arch).family)
     trace: list[_Block] = []
     edges: dict[int, Counter[tuple[_Block, _Block]]] = defaultdict(Counter)
     _record_blocks(loader, trace)
-    index = build.layout.program.reset_steps
-    for _ in paced(model, EACH_STEP):
+    for index in _finished_steps(model):
         edges[index].update(zip(trace, [*trace[1:], (0, 0)], strict=True))
         trace.clear()
-        index = model._cursor[STEP]
     return Profile([_account(index, edges[index], loader, costs, most_loops) for index in sorted(edges)])
+
+
+def _finished_steps(model: Model) -> Iterator[int]:
+    index = model._reset_steps
+    for _ in paced(model, EACH_STEP):
+        yield index
+        index = model._cursor[STEP]
+
+
+def _count_in_qemu(model: Model, loader: QemuLoader, most_loops: int) -> Profile:
+    """There is no rule for Xtensa's cycles, so each instruction counts as one."""
+    runs: dict[int, Counter[_Block]] = defaultdict(Counter)
+    loader.runs = Counter()
+    for index in _finished_steps(model):
+        runs[index].update(loader.runs)
+        loader.runs.clear()
+    steps = []
+    for index in sorted(runs):
+        blocks = [LoopProfile(at, times, times * size, times * size) for (at, size), times in runs[index].items()]
+        steps.append(_summary(index, blocks, most_loops))
+    return Profile(steps)
 
 
 def _record_blocks(loader: UnicornLoader, trace: list[_Block]) -> None:
@@ -93,6 +114,10 @@ def _account(
         for column, amount in enumerate((1, instructions, cycles)):
             totals[address, size][column] += count * amount
     loops = [LoopProfile(address - loader.address, *figures) for (address, _), figures in totals.items()]
+    return _summary(index, loops, most_loops)
+
+
+def _summary(index: int, loops: list[LoopProfile], most_loops: int) -> StepProfile:
     loops.sort(key=lambda loop: -loop.instructions)
     instructions, cycles = sum(loop.instructions for loop in loops), sum(loop.cycles for loop in loops)
     return StepProfile(index, instructions, cycles, [loop for loop in loops if loop.rounds > 1][:most_loops])

@@ -16,7 +16,6 @@ from .statements import Statements
 Python = Callable[..., Any]
 Parameter = Type | Const | Static  # all but a type are fixed in the translation, and not passed at run time
 
-_MOST_ROUTINE_ARGUMENTS = 4
 _WRITTEN_FOR_SPEED = ("tinyarena_host.native.tuned", "tinyarena_host.native.runtime")
 
 
@@ -106,8 +105,6 @@ def _receive(scope: Expressions, parameters: Sequence[Parameter]) -> None:
 
 
 def _make_routine(function: Function) -> None:
-    if len(function.parameters) > _MOST_ROUTINE_ARGUMENTS:
-        raise OutsideSubset(f"a routine takes at most {_MOST_ROUTINE_ARGUMENTS} arguments")
     function.blocks.clear()
     for parameter in function.parameters:
         if isinstance(parameter.type, Record):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..targets import find_target
+from ..targets.xtensa import XtensaTarget
 from .emulated import EmulatedLoader
 from .host import HostLoader
 from .qemu import QemuLoader
@@ -15,4 +16,4 @@ def host_loader(checked: bool = False) -> HostLoader:
 
 def emulated_loader(arch: str) -> EmulatedLoader:
     """Runs a board's machine code, entered as MicroPython enters it."""
-    return QemuLoader(arch) if find_target(arch).family == "xtensa" else UnicornLoader(arch)
+    return QemuLoader(arch) if isinstance(find_target(arch), XtensaTarget) else UnicornLoader(arch)

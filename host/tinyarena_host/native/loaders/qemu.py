@@ -13,13 +13,14 @@ from pathlib import Path
 
 from ...errors import TinyArenaError
 from ...lower.program import align
-from ..link import Fragment, link
+from ..link import link
 from ..xtensa.assembler import SP, Assembler
 from ..xtensa.emission import SAVE_AREA
 from .emulated import ARGUMENTS, FUNCTION_OBJECT, EmulatedLoader, EmulationFault
 
 _CORES = {"xtensawin": "de233_fpu", "esp32s2": "sample_controller"}  # the second lacks loops, MAC16 and floats too
 _FIRMWARE, _CODE, _DATA = 0x400000, 0x500004, 0x10000000
+_START = 8  # of the program within the firmware
 _PAGE = 0x1000
 _WRITE, _EXIT, _STANDARD_OUTPUT = 13, 118, 1
 _CANARIES = {register: 0x5A5A0000 + register for register in range(2, 8)}
@@ -29,14 +30,14 @@ _TRACE = re.compile(rb"Trace \d+: \S+ \[\w+/(\w+)/")
 
 
 class QemuLoader(EmulatedLoader):
-    """While `counts` is a Counter, calls add to it how many instructions ran, by their block's offset in the code."""
+    """While `runs` is a Counter, calls count in it each block that they run, as (offset in the code, instructions)."""
 
     data_address = _DATA
     identity_address = _FIRMWARE
 
     def __init__(self, arch: str) -> None:
         super().__init__(arch)
-        self.counts: Counter[int] | None = None
+        self.runs: Counter[tuple[int, int]] | None = None
         self._codes: list[bytes] = []
 
     def load(self, code: bytes) -> int:
@@ -45,22 +46,22 @@ class QemuLoader(EmulatedLoader):
 
     def execute(self, address: int, data: bytes, argument_count: int) -> tuple[int, bytes]:
         report = align(len(data))
-        firmware, start = _firmware(argument_count, report)
+        firmware = _firmware(argument_count, report)
         segments = [
             (_FIRMWARE, firmware, _READ_EXECUTE),
             (_CODE, self._codes[address], _READ_EXECUTE),
             (_DATA, data.ljust(report + _REPORT.size, b"\0"), _READ_WRITE),
         ]
         with tempfile.TemporaryDirectory() as folder:
-            output, log = Path(folder, "output"), ["-d", "in_asm,exec,nochain"] * (self.counts is not None)
-            command = qemu_command(Path(folder), _CORES[self.arch_name], _FIRMWARE + start, segments, log)
+            output, log = Path(folder, "output"), ["-d", "in_asm,exec,nochain"] * (self.runs is not None)
+            command = qemu_command(Path(folder), _CORES[self.arch_name], _FIRMWARE + _START, segments, log)
             with (
                 output.open("wb") as sink,
                 subprocess.Popen(command, stdout=sink, stderr=subprocess.PIPE, cwd=folder) as qemu,
             ):
                 assert qemu.stderr is not None
                 try:
-                    message = qemu.stderr.read() if self.counts is None else _count(qemu.stderr, self.counts)
+                    message = qemu.stderr.read() if self.runs is None else _count(qemu.stderr, self.runs)
                 except BaseException:
                     qemu.kill()
                     raise
@@ -96,12 +97,11 @@ def qemu_command(
     return [qemu, "-cpu", core, *options, str(program)]
 
 
-def _firmware(argument_count: int, report: int) -> tuple[bytes, int]:
-    """The function that stands for the firmware's conversions, and then the program, whose offset is returned too."""
+def _firmware(argument_count: int, report: int) -> bytes:
+    """The function that stands for the firmware's conversions, and then the program."""
     identity, start, main = Assembler(()), Assembler(()), Assembler(())
     identity("entry", SP, SAVE_AREA)
     identity("retw.n")
-    identity.call("start", "j")  # never reached; it makes the linker bring the rest
     start.call("main", "call4")  # a frame can use CALL8 only if it has a caller
     main("entry", SP, SAVE_AREA)
     arguments = {10: _DATA + FUNCTION_OBJECT, 11: argument_count, 12: 0, 13: _DATA + ARGUMENTS}
@@ -115,12 +115,11 @@ def _firmware(argument_count: int, report: int) -> tuple[bytes, int]:
         for register, value in registers.items():
             main.constant(register, value)
         main("syscall")
-    parts: dict[str, Fragment] = {"start": start.finish("start"), "main": main.finish("main")}
-    code, symbols = link(identity.finish("identity"), parts.get)
-    return code, symbols["start"]
+    first = identity.routine().ljust(_START, b"\0")
+    return first + link(start.finish("start"), {"main": main.finish("main")}.get)[0]
 
 
-def _count(log: Iterable[bytes], counts: Counter[int]) -> bytes:
+def _count(log: Iterable[bytes], counts: Counter[tuple[int, int]]) -> bytes:
     """QEMU lists a block's instructions before its first run, and names it at every run. Returns its last line."""
     runs: dict[bytes, int] = {}
     sizes: dict[bytes, int] = {}
@@ -134,5 +133,5 @@ def _count(log: Iterable[bytes], counts: Counter[int]) -> bytes:
             runs[line], sizes[line], listed = 1, listed, 0
     for name, times in runs.items():
         if (match := _TRACE.match(name)) and int(match[1], 16) >= _CODE:
-            counts[int(match[1], 16) - _CODE] += times * sizes[name]
+            counts[int(match[1], 16) - _CODE, sizes[name]] += times
     return line

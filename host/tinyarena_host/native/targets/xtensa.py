@@ -32,9 +32,12 @@ class XtensaTarget(BoardTarget):
         return link(start.finish("start"), find)
 
 
-def _target(name: str, arch: int, options: frozenset[Option]) -> XtensaTarget:
+def _target(name: str, arch: int, family: str, options: frozenset[Option]) -> XtensaTarget:
     overrides = {scale_q31: scale_q31_by_halves}  # QEMU has no core with MULSH on which to test that
-    return XtensaTarget(name=name, arch=arch, family="xtensa", library=LIBRARY, overrides=overrides, options=options)
+    return XtensaTarget(name=name, arch=arch, family=family, library=LIBRARY, overrides=overrides, options=options)
 
 
-TARGETS = (_target("xtensawin", 10, frozenset(Option)), _target("esp32s2", ESP32_S2, frozenset()))
+TARGETS = (
+    _target("xtensawin", 10, "xtensa", frozenset(Option)),
+    _target("esp32s2", ESP32_S2, "xtensa-base", frozenset()),
+)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...lower.program import Argument, Kernel, Scratch, Step, View
-from . import depthwise, dsp, paired, paired_m0, paired_rv32, vectors
+from . import depthwise, dsp, paired, paired_m0, paired_rv32, vectors, xtensa
 from .blocks import BLOCK
 from .columns import BY_ALIGNED_WORDS, BY_ANY_WORDS, BY_BYTES
 from .rounding import GENERAL, has_odd_shifts, rounding_of
@@ -31,6 +31,7 @@ class Family:
     least_lead: int = 0
     has_memory_to_spare: bool = False
     is_narrow: bool = False  # it has no high multiply
+    adapt: Callable[[Step], Step] = lambda step: step  # has the last word on each variant
 
 
 FAMILIES = {
@@ -38,14 +39,16 @@ FAMILIES = {
     "thumb1": Family(paired_m0.convolve, unrolling=2, is_narrow=True),
     "thumb2": Family(paired.convolve, has_unaligned_words=True),
     "rv32": Family(paired_rv32.convolve, unrolling=1),
+    "xtensa": Family(xtensa.convolve, widens_singles=True, is_narrow=True, adapt=xtensa.adapt),
+    "xtensa-base": Family(paired.convolve, is_narrow=True),
     "host": Family(vectors.convolve, has_unaligned_words=True, widens_singles=True, has_memory_to_spare=True),
 }
 
 
 def tune_convolution(step: Step, family: Family, room: int) -> Step:
     if step.number("group_inputs") == step.number("in_channels"):
-        return _in_blocks(step, family, room)
-    return _in_tiles(step, family) if step.number("group_inputs") == 1 else step
+        return family.adapt(_in_blocks(step, family, room))
+    return family.adapt(_in_tiles(step, family)) if step.number("group_inputs") == 1 else step
 
 
 def _variant(step: Step, kernel: Kernel, fields: Mapping[str, Argument], constants: Mapping[str, int]) -> Step:
@@ -96,9 +99,9 @@ def _in_blocks(step: Step, family: Family, room: int) -> Step:
     staged = 0 if gathering["is_adjacent"] and not gathering["has_border"] else column
     fits_blocks = family.has_memory_to_spare or 2 * BLOCK * column + 2 * staged <= max(room, _BLOCK_ALLOWANCE)
     has_blocks = step.rows >= BLOCK and fits_blocks
-    if not has_blocks and family.widens_singles and not family.has_memory_to_spare:
-        if 2 * column + staged > max(room, _DENSE_ALLOWANCE) and step.rows == 1:
-            family = FAMILIES["thumb2"]  # slower, but it reads a column where it lies
+    is_long_dense = step.rows == 1 and 2 * column + staged > max(room, _DENSE_ALLOWANCE)
+    if is_long_dense and family.widens_singles and not family.has_memory_to_spare:
+        family = FAMILIES["thumb2"]  # slower, but it reads a column where it lies
     spread = 2 * column * (BLOCK if has_blocks else family.widens_singles)
     scratch = Scratch(spread + staged * (2 if has_blocks else 1))
     fields: dict[str, Argument] = {

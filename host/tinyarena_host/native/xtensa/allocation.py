@@ -1,4 +1,4 @@
-"""Register allocation by graph colouring. What does not fit lives on the stack, or is made again where it is a constant."""
+"""Register allocation by graph colouring. What does not fit lives on the stack or, if a constant, is made again."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def _op_weights(graph: Graph) -> dict[Op, int]:
 
 
 def _conflicts(graph: Graph) -> Conflicts:
-    """Two registers conflict if one is written while the other is needed, unless it is written with the other's value."""
+    """Two registers conflict if one is written while the other is needed, unless it is a copy of the other."""
     at_start = live_at_start(graph)
     conflicts: Conflicts = defaultdict(dict)
     for node in graph:

@@ -15,6 +15,7 @@ SP = 1
 _PAIRS = ("beq bne", "blt bge", "bltu bgeu", "beqz bnez", "bltz bgez", "beqi bnei", "blti bgei", "bltui bgeui", "bf bt")
 OPPOSITE = {name: other for pair in _PAIRS for name, other in (pair.split(), pair.split()[::-1])}
 _WIDE = 3  # bytes
+_LONGEST_LOOP = 256
 _BRANCH_BASE = 4  # distances count from so far after the instruction's start
 
 
@@ -77,16 +78,18 @@ class Assembler:
 
     @contextmanager
     def repeat(self, count: int) -> Iterator[None]:
-        """Run the body as often as register `count` says, which may be zero and is lost.
+        """Run the body as often as register `count` says, which may be zero and may be lost.
 
-        It costs nothing on a core with loops. There the body takes at most 256 bytes, and holds no other `repeat`.
+        On a core with loops, this costs nothing if the body is short and holds no other loop.
         """
-        start, end = Label(), Label()
-        has_loops = Option.LOOPS in self.options
-        self.branch("loopnez" if has_loops else "beqz", count, to=end)
-        self.place(start)
+        first, start, end = len(self._items), Label(), Label()
         yield
-        if not has_loops:
+        body = self._items[first:]
+        is_straight = all(isinstance(item, bytes) for item in body)
+        if Option.LOOPS in self.options and is_straight and sum(map(_size, body)) <= _LONGEST_LOOP:
+            self._items.insert(first, _Reference("loopnez", (count,), end))
+        else:
+            self._items[first:first] = [_Reference("beqz", (count,), end), start]
             self("addi", count, count, -1)
             self.branch("bnez", count, to=start)
         self.place(end)
@@ -145,12 +148,15 @@ class Assembler:
                 # The first instruction of a loop's body must not straddle two words.
                 at += next(padding for padding in (0, 2, 3) if (at + padding + _WIDE) % 4 <= 1)
             yield at
-            if not isinstance(item, Label):
-                at += len(item) if isinstance(item, bytes) else _WIDE * (1 + item.is_far)
+            at += _size(item)
+
+
+def _size(item: bytes | _Reference | Label) -> int:
+    return _WIDE * (1 + item.is_far) if isinstance(item, _Reference) else len(item) if isinstance(item, bytes) else 0
 
 
 def _nops(size: int) -> bytes:
-    return FORMS["nop" if size == _WIDE else "nop.n"].encode(()) or b"" if size else b""
+    return FORMS["nop" if size == _WIDE else "nop.n"].bits.to_bytes(size, "little") if size else b""
 
 
 def _reaching(name: str, *operands: int) -> bytes:

@@ -129,7 +129,7 @@ FORMS: dict[str, Form] = {
     "nop.n": Form(0xF03D, [], 2),
     **_family([_S, _listed(range(256), 16)], 12, 0x76, Option.LOOPS, loop=8, loopnez=9),
     **_family([_T], 8, 0x030000, Option.MAC16, rsr_acclo=16, rsr_acchi=17),
-    **_family([_T], 8, 0x130000, Option.MAC16, wsr_acclo=16, wsr_acchi=17),
+    **_family([_T], 8, 0x130000, Option.MAC16, wsr_m0=32, wsr_m1=33, wsr_m2=34, wsr_m3=35),
     "ldinc": Form(0x800004, [_MW, _S], 3, Option.MAC16),
     **_multiplies(),
     **_family([_R, _S, _T], 20, 0xA0000, Option.FLOATS, add_s=0, sub_s=1, mul_s=2),
