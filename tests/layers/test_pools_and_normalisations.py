@@ -4,7 +4,6 @@ import pytest
 from tests.support.engines import assert_matches
 from tests.support.layer_cases import ACTIVATIONS, FLOAT, INT8, INT16, UINT8, Cases, scheme_name, slid_size
 from tests.support.oracles import run_tflm
-from tinyarena_host import pipeline
 from tinyarena_host.errors import TinyArenaError
 
 OUTPUTS = {
@@ -69,4 +68,4 @@ def test_an_output_scale_that_the_kernel_would_ignore_is_refused():
     cases = Cases(INT8)
     cases.model.op("L2_NORMALIZATION", [cases.input((1, 4))], [cases.output((1, 4), scale=0.5)])
     with pytest.raises(TinyArenaError, match="must have the scale 1/128"):
-        pipeline.prepare_bytes(cases.model.build(), "model", pipeline.BuildOptions())
+        cases.build()

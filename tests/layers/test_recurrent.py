@@ -6,14 +6,13 @@ import pytest
 from tests.support.engines import assert_matches
 from tests.support.layer_cases import ACTIVATIONS, FLOAT, INT8_PER_TENSOR, INT16, Cases, scheme_name
 from tests.support.oracles import run_tflm
-from tinyarena_host import pipeline
 from tinyarena_host.errors import TinyArenaError
 
 INT16_PER_TENSOR = replace(INT16, per_channel=False)
 
 
-def add_lstm(cases, length, time_major=False, cell_scale=2.0**-12, extras=None, **options):
-    batches, (inputs, units) = cases.pick([1, 2, 3]), cases.sizes(2, 6, least=2)
+def add_lstm(cases, length, time_major=False, cell_scale=2.0**-12, extras=None, batches=None, **options):
+    batches, (inputs, units) = batches or cases.pick([1, 2, 3]), cases.sizes(2, 6, least=2)
     outer = (length, batches) if time_major else (batches, length)
     source = cases.input((*outer, inputs), reach=2)
     output = cases.output((*outer, units))
@@ -41,7 +40,7 @@ def test_lstm_is_a_loop_whose_work_counts_every_round():
     for length in (2, 50):
         cases = Cases(FLOAT)
         add_lstm(cases, length)
-        programs.append(pipeline.prepare_bytes(cases.model.build(), "model", pipeline.BuildOptions()).layout.program)
+        programs.append(cases.build().layout.program)
     short, long = programs
     assert len(long.steps) == len(short.steps)
     assert sum(step.macs for step in long.steps) == 25 * sum(step.macs for step in short.steps) > 0
@@ -62,7 +61,24 @@ def test_lstm_variants_are_refused_by_name(change, message):
     cases = Cases(INT8_PER_TENSOR)
     add_lstm(cases, 2, **change)
     with pytest.raises(TinyArenaError, match=message):
-        pipeline.prepare_bytes(cases.model.build(), "model", pipeline.BuildOptions())
+        cases.build()
+
+
+def add_svdf(cases, state_type, batches, rank, inputs, units, length):
+    source = cases.input((batches, inputs))
+    features = cases.weights((units * rank, inputs))
+    over_time = cases.weights((units * rank, length), dtype=state_type, reach=0.4)
+    state_shape = (batches, units * rank * length)
+    state = cases.model.variable(state_shape, state_type, **cases.quantisation(state_type, reach=6))
+    operands = [
+        source,
+        features,
+        over_time,
+        cases.bias(units, replace(state, dtype=source.dtype), over_time),
+        state,
+    ]
+    activation = cases.pick(ACTIVATIONS)
+    cases.model.op("SVDF", operands, [cases.output((batches, units))], rank=rank, fused_activation_function=activation)
 
 
 @pytest.mark.parametrize("state_type", ["float32", "int16", "int8"])
@@ -70,22 +86,7 @@ def test_svdf(state_type):
     cases = Cases(FLOAT if state_type == "float32" else INT8_PER_TENSOR, seed=2)
     for _ in range(8):
         (batches, rank), (inputs, units, length) = cases.sizes(2, 3), cases.sizes(3, 5)
-        source = cases.input((batches, inputs))
-        features = cases.weights((units * rank, inputs))
-        over_time = cases.weights((units * rank, length), dtype=state_type, reach=0.4)
-        state_shape = (batches, units * rank * length)
-        state = cases.model.variable(state_shape, state_type, **cases.quantisation(state_type, reach=6))
-        operands = [
-            source,
-            features,
-            over_time,
-            cases.bias(units, replace(state, dtype=source.dtype), over_time),
-            state,
-        ]
-        activation = cases.pick(ACTIVATIONS)
-        cases.model.op(
-            "SVDF", operands, [cases.output((batches, units))], rank=rank, fused_activation_function=activation
-        )
+        add_svdf(cases, state_type, batches, rank, inputs, units, length)
     cases.check(steps=7)
 
 
@@ -115,3 +116,15 @@ def test_circular_buffer_runs_the_rest_of_the_model_once_a_period():
     samples = cases.samples(8)
     every = [[np.full((4, 5), source.zero_point, np.int8)], *run_tflm(models[1], samples)]
     assert_matches(models[3], samples, [every[done - done % 3] for done in range(1, 9)])
+
+
+@pytest.mark.parametrize("kind", ["SVDF", "LSTM"])
+def test_the_last_bits_of_the_multipliers(kind):
+    """A ratio of scales in the wrong precision changes only a few outputs in a million."""
+    cases = Cases(INT8_PER_TENSOR, seed=3)
+    for index in range(8):
+        if kind == "SVDF":
+            add_svdf(cases, ["int16", "int8"][index % 2], 4000, 1, 4, 100, 1)
+        elif index < 3:
+            add_lstm(cases, 10, batches=4000)
+    cases.check_on_the_host()

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.support.engines import assert_close, assert_matches, load, run
+from tests.support.engines import assert_matches
 from tests.support.layer_cases import (
     ACTIVATIONS,
     FLOAT,
@@ -21,7 +21,6 @@ from tests.support.layer_cases import (
     slid_size,
 )
 from tests.support.oracles import run_litert, run_tflm
-from tinyarena_host import pipeline
 from tinyarena_host.errors import TinyArenaError
 
 PER_CHANNEL_UINT8 = replace(UINT8, per_channel=True)
@@ -168,9 +167,38 @@ def test_the_last_bits_of_the_multipliers(kind, scheme):
         cases.model.op(
             kind, [source, weights, *bias], [cases.output((1, 1, 2000, 128), **exact)], **KEEP_RANK.get(kind, {})
         )
-    data, samples = cases.model.build(), cases.samples(1)
-    build = pipeline.prepare_bytes(data, "model", pipeline.BuildOptions())
-    assert_close(run(load(build, "host"), samples), scheme.oracle(data, samples), 0, "host")
+    cases.check_on_the_host()
+
+
+def test_convolutions_in_three_dimensions():
+    cases = Cases(FLOAT, seed=12)
+    for padding in ["SAME", "VALID"] * 4:
+        taps, strides, dilations = (cases.sizes(3, most) for most in (3, 2, 2))
+        volume = [(count - 1) * gap + cases.pick([1, 2, 3]) for count, gap in zip(taps, dilations, strict=True)]
+        batches, inputs, outputs = cases.sizes(3, 2)
+        source, weights = cases.input((batches, *volume, inputs)), cases.weights((*taps, inputs, outputs))
+        out_volume = [slid_size(*axis, padding) for axis in zip(volume, taps, strides, dilations, strict=True)]
+        cases.model.op(
+            "CONV_3D",
+            [source, weights, cases.bias(outputs, source, weights)],
+            [cases.output((batches, *out_volume, outputs))],
+            padding=padding,
+            fused_activation_function=cases.pick(ACTIVATIONS),
+            **{f"stride_{axis}": stride for axis, stride in zip("dhw", strides, strict=True)},
+            **{f"dilation_{axis}_factor": gap for axis, gap in zip("dhw", dilations, strict=True)},
+        )
+    cases.check(run_litert, cpus=False)
+
+
+def test_sums_beyond_32_bits():
+    cases = Cases(INT16, seed=11)
+    for depth in (511, 512, 513, 3000):
+        source = cases.input((1, depth))
+        weights = cases.model.constant(np.full((2, depth), [[-128], [127]], np.int8), scale=1 / 128)
+        cases.model.op("FULLY_CONNECTED", [source, weights, None], [cases.output((1, 2), reach=2 * depth)])
+    data = cases.model.build()
+    samples = [[np.full(tensor.shape, value, np.int16) for tensor in cases.inputs] for value in (-32768, 32767)]
+    assert_matches(data, samples, run_tflm(data, samples))
 
 
 def as_float_model(cases):
@@ -253,4 +281,4 @@ def test_schemes_that_no_kernel_has_are_refused_by_name():
     cases.scheme = Scheme("int16", "int8", "float32")
     add_convolution(cases)
     with pytest.raises(TinyArenaError, match=r"(?s)(?=.*is int16, not int8)(?=.*is float32, not int64)"):
-        pipeline.prepare_bytes(cases.model.build(), "model", pipeline.BuildOptions())
+        cases.build()

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tests.support.engines import assert_matches
+from tests.support.engines import assert_close, assert_matches, load, run
 from tests.support.oracles import run_litert, run_tflm
 from tests.support.tflite_builder import ModelBuilder
+from tinyarena_host import pipeline
 
 FLOAT_TOLERANCE = 2e-5
 ACTIVATIONS = ["NONE", "NONE", "RELU", "RELU6", "RELU_N1_TO_1"]
@@ -106,6 +107,15 @@ class Cases:
         expected = (oracle or self.scheme.oracle)(data, samples)
         assert len(np.unique(np.concatenate([out.ravel() for outs in expected for out in outs]))) > 20
         return assert_matches(data, samples, expected, FLOAT_TOLERANCE if self.scheme is FLOAT else 0, cpus)
+
+    def check_on_the_host(self):
+        """For more outputs than the other engines have time for."""
+        data, samples = self.model.build(), self.samples(1)
+        expected = self.scheme.oracle(data, samples)
+        assert_close(run(load(self.build(), "host"), samples), expected, 0, "host")
+
+    def build(self):
+        return pipeline.prepare_bytes(self.model.build(), "model")
 
 
 def slid_size(size, taps, stride, dilation, padding):

@@ -1,6 +1,6 @@
 """Convolutions, dense layers and matrix products in float32."""
 
-from .products import Products, find_pairs
+from .products import Products, adjacent_runs, find_pairs
 from .subset import f32, float32
 
 
@@ -10,23 +10,27 @@ class FloatProducts(Products):
 
 
 def _sum(step: FloatProducts, first_input: int, first_weight: int, lines: int, columns: int) -> float32:
+    """In TFLM's order, so that the roundings are the same."""
     source = step.source
     weights = step.weights
-    depth = step.group_inputs
-    input_column = step.input_column
-    weight_column = step.weight_column
+    runs, length = adjacent_runs(step, columns)
     total: float32 = 0.0
     for line in range(lines):
         at = first_input + line * step.input_line
         weight = first_weight + line * step.weight_line
-        for _ in range(columns):
-            if depth == 1:
+        for _ in range(runs):
+            if step.is_scattered:
                 total = f32(total + f32(source[at] * weights[weight]))
             else:
-                for index in range(depth):
+                for index in range(0, length - 3, 4):
                     total = f32(total + f32(source[at + index] * weights[weight + index]))
-            at += input_column
-            weight += weight_column
+                    total = f32(total + f32(source[at + index + 1] * weights[weight + index + 1]))
+                    total = f32(total + f32(source[at + index + 2] * weights[weight + index + 2]))
+                    total = f32(total + f32(source[at + index + 3] * weights[weight + index + 3]))
+                for index in range(length & ~3, length):
+                    total = f32(total + f32(source[at + index] * weights[weight + index]))
+            at += step.input_column
+            weight += step.weight_column
     return total
 
 

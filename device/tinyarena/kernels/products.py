@@ -21,6 +21,7 @@ class Products(Window):
     matrices: Ints  # for MATRICES: where each image's input and weights start
     form: int
     group_inputs: int  # the depth
+    is_scattered: int  # whether no two pairs are adjacent, as in a depthwise layer
     group_outputs: int  # the output channels that read the same input channels
     # How far the next line, column, tap or channel is, in elements.
     input_line: int
@@ -48,6 +49,14 @@ def _transposed_taps(reach: int, size: int, taps: int, stride: int) -> tuple[int
     """Likewise for the inputs whose spread-out filters cover an output. Each next one meets an earlier tap."""
     first = max(reach - taps + stride, 0) // stride
     return first, reach - first * stride, min(reach // stride + 1, size) - first
+
+
+def adjacent_runs(step: Products, columns: int) -> tuple[int, int]:
+    """Into how many runs of adjacent pairs a line falls, and their length."""
+    depth = step.group_inputs
+    if not step.is_scattered and step.input_column == depth and step.weight_column == depth:
+        return 1, max(columns, 0) * depth
+    return columns, depth
 
 
 def find_pairs(step: Products, row: int) -> tuple[int, int, int, int]:

@@ -13,7 +13,7 @@ from tinyarena.kernels.products import CONVOLUTION, MATRICES, TRANSPOSED
 from ..errors import Unsupported
 from ..graph import Array, Operator, Tensor
 from .builder import Builder
-from .filters import channel_scales, pack_filters
+from .filters import channel_rows, channel_scales, pack_filters
 from .program import Argument, Constant, View, align
 from .quant import (
     REQUANTISE_REMEDY,
@@ -33,8 +33,9 @@ _SCHEMES = {
     "uint8": (["uint8"], ["int32"], ["uint8", "int16"]),
     "int16": (["int8", "int16"], ["int64", "int32", "int16"], ["int16"]),
 }
+_CHOICES = frozenset(["form", "is_scattered", "is_long", "has_zero_points", "rounding"])
 _LARGEST_WIDE_SHIFT = 14
-_COST_PER_MAC = 10
+_COST_PER_MAC = 8
 _COST_PER_TAP = 15
 _COST_PER_OUTPUT = 120
 
@@ -80,6 +81,7 @@ class Layer:
             return ONCE_HALVES_AWAY  # as in LiteRT
         return ONCE_HALVES_UP if self.is_wide else TWICE
 
+    @np.errstate(all="ignore")  # `rescaling` refuses what is not finite
     def real_scales(self) -> Array:
         """For each channel, an output step as a share of a product's."""
         products = self.source.scale * channel_scales(self.weights, self.channel_axis)
@@ -154,11 +156,15 @@ def emit_products(builder: Builder, layer: Layer, borrowed: ByChannel | None = N
         **_arithmetic(layer, scaling),
         **layer.arguments,
     }
+    arguments["is_scattered"] = layer.group_inputs == 1 and (arguments["input_column"], arguments["weight_column"]) != (
+        1,
+        1,
+    )
     taps = geometry.taps * output.size
     if layer.form == TRANSPOSED:
         taps = geometry.taps * geometry.out_channels * layer.source.size // geometry.in_channels
     sizes = layer.source.dtype.itemsize, output.dtype.itemsize
-    builder.emit(
+    step = builder.emit(
         sum_float_products if layer.is_float else sum_integer_products,
         arguments,
         rows=geometry.rows,
@@ -167,6 +173,7 @@ def emit_products(builder: Builder, layer: Layer, borrowed: ByChannel | None = N
         cost=taps * (layer.group_inputs * _COST_PER_MAC + _COST_PER_TAP) + output.size * _COST_PER_OUTPUT,
         sweeps={"source": geometry.sweep(1, *sizes)} if layer.form == CONVOLUTION else None,
     )
+    step.specialised = _CHOICES.intersection(arguments)
 
 
 def _arithmetic(layer: Layer, scaling: ByChannel) -> dict[str, Argument]:
@@ -178,11 +185,26 @@ def _arithmetic(layer: Layer, scaling: ByChannel) -> dict[str, Argument]:
         "scaling_channel": scaling.stride,
         "scaling_in_records": scaling.is_in_records,
         "rounding": layer.rounding,
+        "is_long": layer.rounding != TWICE and _largest_sum(layer) >= 2**31,
+        "has_zero_points": bool(layer.source.zero_point or quantisation_of(layer.weights).zero_points.any()),
         "input_zero_point": layer.source.zero_point,
         "output_zero_point": layer.output.zero_point,
         "low": low,
         "high": high,
     }
+
+
+def _largest_sum(layer: Layer) -> int:
+    """A bound on the magnitude of a sum of products."""
+    largest_input, largest_weight = (
+        2 ** (8 * tensor.dtype.itemsize - (tensor.dtype.kind == "i"))
+        + int(abs(quantisation_of(tensor).zero_points).max())
+        for tensor in (layer.source, layer.weights)
+    )
+    if not layer.weights.is_constant or layer.form == MATRICES:
+        return largest_input * largest_weight * layer.depth
+    rows = channel_rows(layer.weights, layer.channel_axis) - quantisation_of(layer.weights).zero_points[:, None]
+    return largest_input * int(abs(rows).sum(axis=1).max())
 
 
 def _operands(builder: Builder, layer: Layer, borrowed: ByChannel | None) -> tuple[ByChannel, ByChannel, ByChannel]:
