@@ -44,9 +44,9 @@ class Build:
     def __post_init__(self) -> None:
         names = [predict.input_helper(typecode(tensor.dtype)) for tensor in self.graph.inputs]
         names += [predict.output_helper(typecode(out.dtype)) for out in self.graph.outputs if out.dtype.kind != "f"]
-        for name in dict.fromkeys(names):
-            function, typecodes = name.removeprefix("convert.").split(":")
-            self.helpers.append(Helper(getattr(convert, function), typecodes))
+        signatures = (name.removeprefix("convert.").split(":") for name in names)
+        converters = (Helper(getattr(convert, function), typecodes) for function, typecodes in signatures)
+        self.helpers = list(dict.fromkeys([*converters, *self.helpers]))
 
     @property
     def labels(self) -> list[str]:

@@ -3,17 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import TYPE_CHECKING
+
+from tinyarena.dispatch import WINDOW_WORDS
 
 from . import native
 from .arena.tables import step_tables
+from .board import package
 from .errors import TinyArenaError
 
 if TYPE_CHECKING:
     from .builds import Build
 
 HOMES = ("ram", "romfs", "file")
+
+# Measured on the emulated boards; tests/device/test_ram.py keeps them true.
+_CORE_BYTES = 13_600  # the resident modules, the names that they intern, and the Model
+_OPEN_FILE_BYTES = 1_150
+_BYTES_PER_TENSOR = 230
+_BYTES_PER_FIELD = 50  # of a kernel's record, on the python engine
+_HEAP_PER_MPY_BYTE = 1.45
 
 
 @dataclass(frozen=True)
@@ -60,21 +70,38 @@ def tensor_ram_bytes(build: Build) -> int:
 
 
 def measure_footprint(build: Build, arch: str | None) -> Footprint:
+    """A model that travels inside this one, such as its audio front end, counts too."""
+    modules = package.compile_modules(package.modules_for(build, native=arch is not None))
+    module = _CORE_BYTES + (0 if arch else _python_engine_bytes(build))
+    ram = {}
+    for home in HOMES:
+        needs = [_ram_need(each, arch, home) for each in (build, *build.nested.values())]
+        total = RamNeed(*map(sum, zip(*map(astuple, needs), strict=True)))
+        ram[home] = replace(total, module=total.module + module + (0 if home == "romfs" else _OPEN_FILE_BYTES))
+    return Footprint(ram, len(build.arena([arch] if arch else [])), sum(map(len, modules.values())))
+
+
+def _ram_need(build: Build, arch: str | None, home: str) -> RamNeed:
     layout = build.layout
-    tensors, weights, window = layout.memory.size, len(layout.constants.data), layout.constants.window_bytes
     if arch is None:
         tables = step_tables(layout)
-        scratch, code = 0, 4 * (len(tables.steps) + len(tables.arguments)) + 12_000
+        scratch, words = 0, len(tables.steps) + len(tables.arguments)
+        code = _BYTES_PER_FIELD * sum(len(kernel.split()) for kernel in tables.kernels)
     else:
         section = native.compile_model(layout, arch)
-        scratch, code = (
-            section.ram_bytes - tensors,
-            len(section.code) + 4 * (len(section.steps) + len(section.arguments)),
-        )
-    module = 9_000
-    ram = {
-        "ram": RamNeed(tensors, scratch, weights, 0, code, module),
-        "romfs": RamNeed(tensors, scratch, 0, 0, code, module),
-        "file": RamNeed(tensors, scratch, 0, window, code, module),
-    }
-    return Footprint(ram, len(build.arena([arch] if arch else [])), 16_000)
+        scratch, words = section.ram_bytes - layout.memory.size, len(section.steps) + len(section.arguments)
+        code = len(section.code)
+    ports = (*layout.program.inputs, *layout.program.outputs)
+    return RamNeed(
+        tensors=layout.memory.size,
+        scratch=scratch,
+        weights=len(layout.constants.data) if home == "ram" else 0,
+        window=layout.constants.window_bytes if home == "file" else 0,
+        code=code + 4 * (words + WINDOW_WORDS * len(layout.constants.windows)),
+        module=sum(_BYTES_PER_TENSOR + len(port.tensor.name) for port in ports),
+    )
+
+
+def _python_engine_bytes(build: Build) -> int:
+    imported = package.modules_for(replace(build, helpers=[]), native=False) - package.core_modules()
+    return round(_HEAP_PER_MPY_BYTE * sum(map(len, package.compile_modules(imported).values())))

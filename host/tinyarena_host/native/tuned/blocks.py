@@ -31,7 +31,7 @@ class Blocks(Columns):
     is_clamped: int  # the limits are narrower than int8's
     has_blocks: int
     has_singles: int
-    # An assembled loop over a column takes `lead_groups` words in a straight line, then `loop_groups` a round, if not 0.
+    # Assembled code takes `lead_groups` words of a column in a straight line, then any rest `loop_groups` a round.
     lead_groups: int
     loop_groups: int
 
