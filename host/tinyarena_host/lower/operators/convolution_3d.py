@@ -12,7 +12,7 @@ from ..operands import new_constant
 from ..quant import constant_values
 from ..registry import lowers
 
-_NO_MASKS = {f"{name}_mask": 0 for name in ("begin", "end", "ellipsis", "new_axis", "shrink_axis")}
+_NO_MASKS = dict.fromkeys(["begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask", "offset"], 0)
 
 
 @lowers("CONV_3D", types="float32", note="Follows LiteRT; TFLM lacks it.")
