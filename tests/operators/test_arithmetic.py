@@ -22,7 +22,7 @@ SUITES = {
     ),
     "bool": (run_tflm, "bool", "LOGICAL_AND LOGICAL_OR EQUAL NOT_EQUAL"),
     "uint8": (run_litert, "uint8", f"ADD SUB MUL DIV MAXIMUM MINIMUM {COMPARISONS}"),
-    "int16 in LiteRT": (run_litert, "int16", "DIV"),
+    "int16 in LiteRT": (run_litert, "int16", "DIV EQUAL NOT_EQUAL"),
     "int32 in LiteRT": (run_litert, "int32", "ADD FLOOR_DIV FLOOR_MOD"),
     "int64": (run_litert, "int64", f"ADD SUB MUL FLOOR_MOD MAXIMUM MINIMUM {COMPARISONS}"),
 }
@@ -199,6 +199,14 @@ def test_prelu_with_a_scale_for_each_slope(dtype):
         return stored_values(output, np.where(reals < 0, reals * [0.25, -0.1, 1.5], reals))
 
     cases.check_on("python", by_numpy(prelu), tolerance=2)
+
+
+def test_int16_values_are_ordered_exactly():
+    cases = Cases(16)
+    left, right = (cases.input((60,), "int16", (1e-4, 0), lambda: cases.random.integers(-3, 3, 60)) for _ in range(2))
+    for kind in COMPARISONS.split():
+        cases.add(kind, [left, right], cases.tensor((60,), "bool"))
+    cases.check_on("python", run_litert)
 
 
 def test_int16_comparisons_with_different_scales():

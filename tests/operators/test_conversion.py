@@ -38,6 +38,19 @@ def test_quantising(oracle):
     cases.check(oracle)
 
 
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+def test_quantising_near_every_half_step(dtype):
+    """There the kernel has to give up its integer estimate."""
+    cases = Cases(52, samples=1)
+    for scale in [2.0**-7, 1.0, 1 / 255, 1.9999999, 1e-32, 1e32, *np.exp(cases.random.uniform(-12, 6, 30))]:
+        halves = np.arange(-150, 150) * cases.pick(1, 1, 200) + 0.5
+        nudges = 1 + np.outer([-1, 1], 2.0 ** -np.arange(9, 26)).reshape(-1, 1)
+        values = np.append(halves * nudges * scale, [0, -0.0, 1e-42, scale * 1e-9])
+        source = cases.input(values.shape, "float32", values=values)
+        cases.add("QUANTIZE", [source], cases.tensor(values.shape, dtype, (scale, 0)))
+    cases.check_on("host", run_tflm)
+
+
 def test_quantising_saturates():
     cases = Cases(samples=1)
     source = cases.input((5,), "float32", values=[1e30, -1e30, np.inf, -np.inf, np.nan])

@@ -4,6 +4,8 @@ from .fixed_point import clamp
 from .subset import Floats, Ints, Step, divide_f32, f32, float32, float_to_bits, int32, int64, wrap_i64
 
 _BEYOND_INT16 = 131072.0
+_SLACK_BELOW = 128  # for the rounding of a float32 quotient
+_SLACK_ABOVE = 0x14000 + _SLACK_BELOW  # and for the bits that each factor has lost
 _INT64_MAX = 0x7FFFFFFFFFFFFFFF
 
 
@@ -14,17 +16,33 @@ class Quantise(Step):
     zero_point: int
     low: int
     high: int
+    reciprocal: int  # 2**bits / scale, rounded down, for the number of bits that makes it 14 bits long
+    exponent: int  # that number plus 141; or 0, to divide every value
+
+
+def _divide_rounding(value: float32, scale: float32) -> int:
+    steps = divide_f32(value, scale)
+    if not abs(steps) < _BEYOND_INT16:
+        return 1 << 17 if steps > 0.0 else -1 << 17 if steps < 0.0 else 0
+    halves = int32(f32(steps + steps))
+    return (halves + 1 + (halves >> 31)) >> 1
 
 
 def quantise(step: Quantise) -> None:
-    """Rounds halves away from zero, and saturates. NaN becomes the zero point."""
+    """Rounds halves away from zero, and saturates. NaN becomes the zero point.
+
+    Without an FPU, dividing takes hundreds of instructions. So an integer product bounds the quotient from both sides,
+    and only where the bounds round differently is the division done.
+    """
     for row in range(step.row_start, step.row_end):
-        steps = divide_f32(step.source[row], step.scale)
-        if abs(steps) < _BEYOND_INT16:
-            halves = int32(f32(steps + steps))
-            value = (halves + 1 + (halves >> 31)) >> 1
-        else:
-            value = 1 << 17 if steps > 0.0 else -1 << 17 if steps < 0.0 else 0
+        bits = float_to_bits(step.source[row])
+        product = ((bits >> 8) & 0x7FFF | 0x8000) * step.reciprocal
+        places = min(max(step.exponent - ((bits >> 23) & 0xFF), 0), 31)
+        value = (((product - _SLACK_BELOW) >> places) + 1) >> 1
+        if value != (((product + _SLACK_ABOVE) >> places) + 1) >> 1:
+            value = _divide_rounding(step.source[row], step.scale)
+        elif bits < 0:
+            value = -value
         step.target[row] = clamp(value + step.zero_point, step.low, step.high)
 
 

@@ -1,7 +1,7 @@
 """Arithmetic on two broadcast quantised values."""
 
 from ..protocol import DIVISION_BY_ZERO, GO_ON
-from .binary import ADD, COMPARE, EQUAL, GREATER, LESS, SQUARED_DIFFERENCE, Binary
+from .binary import COMPARE, EQUAL, GREATER, LESS, Binary
 from .fixed_point import clamp, requantise, scale_q31, shift_right_rounding
 from .softmax import reciprocal
 from .subset import leading_zeros, wrap_i32
@@ -18,11 +18,25 @@ class Quantised(Binary):
     high: int
 
 
+class Product(Quantised):
+    shifts_right: int  # whether `shift` is negative, as it nearly always is
+
+
+class Sum(Product):
+    """Both values come to twice the larger of their scales. `left` has that scale, so it needs no rounding."""
+
+    left_factor: int
+    headroom: int
+    right_multiplier: int
+    right_shift: int
+    right_sign: int
+
+
 class Aligned(Quantised):
-    """An operation that first brings both values to one scale."""
+    """A squared difference or a comparison, which first brings both values to one scale."""
 
     operation: int
-    orders: int  # for COMPARE
+    orders: int
     headroom: int
     left_multiplier: int
     left_shift: int
@@ -39,6 +53,27 @@ def _finish(step: Quantised, value: int) -> int:
     return clamp(wrap_i32(value + step.output_zero_point), step.low, step.high)
 
 
+def _scale_and_finish(step: Product, value: int) -> int:
+    if not step.shifts_right:
+        return _finish(step, requantise(value, step.multiplier, step.shift))
+    scaled = scale_q31(value, step.multiplier)
+    value = (((scaled + (scaled >> 31)) >> ~step.shift) + 1) >> 1
+    return clamp(value + step.output_zero_point, step.low, step.high)
+
+
+def add_broadcast(step: Sum) -> None:
+    for row in range(step.row_start, step.row_end):
+        left_at, right_at = locate(step, row)
+        for at in range(row * step.size4 + step.channel_start, row * step.size4 + step.channel_end):
+            right = scale_q31((step.right[right_at] - step.right_zero_point) << step.headroom, step.right_multiplier)
+            if step.right_shift < 0:
+                right = (((right + (right >> 31)) >> ~step.right_shift) + 1) >> 1
+            total = (step.left[left_at] - step.left_zero_point) * step.left_factor + right * step.right_sign
+            step.target[at] = _scale_and_finish(step, total)
+            left_at += step.first4
+            right_at += step.second4
+
+
 def combine_aligned(step: Aligned) -> None:
     for row in range(step.row_start, step.row_end):
         left_at, right_at = locate(step, row)
@@ -51,20 +86,18 @@ def combine_aligned(step: Aligned) -> None:
                 order = LESS if left < right else GREATER if left > right else EQUAL
                 step.target[at] = 1 if order & step.orders else 0
             else:
-                value = left + right if step.operation == ADD else left - right
-                if step.operation == SQUARED_DIFFERENCE:
-                    value = wrap_i32(value * value)
-                step.target[at] = _finish(step, requantise(value, step.multiplier, step.shift))
+                square = wrap_i32((left - right) * (left - right))
+                step.target[at] = _finish(step, requantise(square, step.multiplier, step.shift))
             left_at += step.first4
             right_at += step.second4
 
 
-def multiply(step: Quantised) -> None:
+def multiply(step: Product) -> None:
     for row in range(step.row_start, step.row_end):
         left_at, right_at = locate(step, row)
         for at in range(row * step.size4 + step.channel_start, row * step.size4 + step.channel_end):
             product = (step.left[left_at] - step.left_zero_point) * (step.right[right_at] - step.right_zero_point)
-            step.target[at] = _finish(step, requantise(product, step.multiplier, step.shift))
+            step.target[at] = _scale_and_finish(step, product)
             left_at += step.first4
             right_at += step.second4
 

@@ -24,14 +24,16 @@ from .regions import COST_PER_ROW, Axis, Region, merge_axes, walk_fields
 Fields = Mapping[str, Argument]
 
 # Fields that choose among a kernel's operations, so that machine code holds only the chosen one.
-_CHOICES = frozenset({"operation", "is_wide", "takes_larger", "multiplies"})
+_CHOICES = frozenset({"operation", "is_wide", "takes_larger", "multiplies", "shifts_right", "headroom"})
 _COST_OF_LOOK_UP = 7
 _COST_OF_RESCALING = 35
 
 
 def emit_choice(builder: Builder, kernel: Kernel, arguments: Fields, **keywords: Any) -> None:
     """`Builder.emit` for a kernel that may have several operations."""
-    builder.emit(kernel, arguments, **keywords).specialised = _CHOICES.intersection(arguments)
+    # The usual limits free two registers, and some CPUs clamp to them in one instruction.
+    limits = {"low", "high"} if (arguments.get("low"), arguments.get("high")) == (-128, 127) else set()
+    builder.emit(kernel, arguments, **keywords).specialised = _CHOICES.intersection(arguments) | limits
 
 
 def byte_values(tensor: Tensor) -> list[int]:

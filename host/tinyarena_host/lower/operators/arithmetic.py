@@ -10,7 +10,7 @@ import numpy as np
 from tinyarena.kernels import binary
 from tinyarena.kernels.float_binary import combine_floats
 from tinyarena.kernels.integer_binary import combine_integers
-from tinyarena.kernels.quantised_binary import combine_aligned, divide, multiply, prelu
+from tinyarena.kernels.quantised_binary import add_broadcast, combine_aligned, divide, multiply, prelu
 
 from ...graph import Operator, Quantisation, Tensor
 from ..builder import Builder
@@ -41,8 +41,9 @@ _OPERATIONS = {
     "POW": binary.POWER,
 }
 _COSTS = {"DIV": 150, "FLOOR_DIV": 150, "FLOOR_MOD": 200, "POW": 200}  # of one element
-_USUAL_COST = 30
-_COST_OF_ALIGNING = 70
+_USUAL_COST = 35
+_COST_OF_SUM = 55
+_COST_OF_ALIGNING = 90
 _QUANTISED = "int8 uint8 int16"
 _SMALL_QUOTIENTS = "a quotient of less than one step may come out as any value"
 
@@ -102,6 +103,11 @@ def _scaling_fields(op: Operator, left: Tensor, right: Tensor, factor: float) ->
     return output_fields(output, factor, limits) | zero_points
 
 
+def _product_fields(op: Operator, left: Tensor, right: Tensor, factor: float) -> dict[str, Argument]:
+    _, shift = quantise_multiplier(factor)
+    return _scaling_fields(op, left, right, factor) | {"shifts_right": int(shift < 0)}
+
+
 def emit_aligned(builder: Builder, op: Operator, operation: int, alignment: Alignment, orders: int = 0) -> None:
     left, right = op.input(0), op.input(1)
     fields = _scaling_fields(op, left, right, alignment.output_factor)
@@ -118,9 +124,12 @@ def lower_quantised_sum(builder: Builder, op: Operator) -> None:
         add_same_shape(builder, op)
         return
     headroom = 15 if output.dtype == np.int16 else 20
-    common = 2 * max(left.scale, right.scale)
-    alignment = Alignment(headroom, left.scale / common, right.scale / common, common / (2**headroom * output.scale))
-    emit_aligned(builder, op, _OPERATIONS[op.kind], alignment)
+    signed = [(left, 1), (right, 1 if op.kind == "ADD" else -1)]
+    (fine, fine_sign), (coarse, coarse_sign) = sorted(signed, key=lambda term: term[0].scale)
+    fields = _product_fields(op, coarse, fine, 2 * coarse.scale / (2**headroom * output.scale))
+    fields |= {"left_factor": coarse_sign << (headroom - 1), "headroom": headroom, "right_sign": fine_sign}
+    fields["right_multiplier"], fields["right_shift"] = quantise_multiplier(fine.scale / (2 * coarse.scale))
+    emit_binary(builder, add_broadcast, coarse, fine, output, fields, _COST_OF_SUM)
 
 
 @lowers("SQUARED_DIFFERENCE", types="int8 int16")
@@ -138,7 +147,7 @@ def lower_quantised_product(builder: Builder, op: Operator) -> None:
     left, right, output = _quantised_operands(op)
     require_symmetric(left, right, output)
     factor = left.scale * right.scale / output.scale
-    emit_binary(builder, multiply, left, right, output, _scaling_fields(op, left, right, factor), _USUAL_COST)
+    emit_binary(builder, multiply, left, right, output, _product_fields(op, left, right, factor), _USUAL_COST)
 
 
 @lowers("DIV", types=_QUANTISED, note=f"Quantised, it keeps a fault of TFLM and LiteRT: {_SMALL_QUOTIENTS}.")
@@ -162,7 +171,7 @@ def lower_quantised_prelu(builder: Builder, op: Operator) -> None:
         require_symmetric(source, slopes)
     fields = _scaling_fields(op, source, slopes, source.scale * slopes.scale / output.scale)
     fields["positive_multiplier"], fields["positive_shift"] = quantise_multiplier(source.scale / output.scale)
-    emit_binary(builder, prelu, source, slopes, output, fields, _USUAL_COST)
+    emit_binary(builder, prelu, source, slopes, output, fields, _COST_OF_SUM)
 
 
 def _with_one_scale(tensor: Tensor) -> Tensor:

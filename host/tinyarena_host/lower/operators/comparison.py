@@ -36,19 +36,26 @@ def compare_stored(builder: Builder, kind: str, left: Tensor, right: Tensor, out
     emit_binary(builder, compare, left, right, output, {"orders": _ORDERS[kind]}, _COST_PER_ELEMENT)
 
 
-@lowers(*_ORDERS, types=ALL_TYPES, note="As in TFLM, 8-bit values count as equal if they round to the same 256th.")
+@lowers(
+    *_ORDERS,
+    types=ALL_TYPES,
+    note="Quantised values count as equal if they round to the same 256th, as in TFLM. "
+    "int16 follows LiteRT, since TFLM's GREATER is always false.",
+)
 def lower_comparison(builder: Builder, op: Operator) -> None:
     left, right, output = op.input(0), op.input(1), op.outputs[0]
     require_one_type(left, right)
     require_type(output, np.bool_)
     is_scaled = left.dtype.kind in "iu" and left.dtype.itemsize <= 2 and (left.quantisation or right.quantisation)
-    if not is_scaled or (left.dtype == np.int16 and same_encoding(left, right)):
+    # LiteRT orders int16 values exactly, but tests their equality as coarsely as that of bytes.
+    is_exact = left.dtype == np.int16 and op.kind not in ("EQUAL", "NOT_EQUAL")
+    if not is_scaled or (is_exact and same_encoding(left, right)):
         compare_stored(builder, op.kind, left, right, output)
         return
     require_per_tensor(left, right)
-    # The references take real values as the common scale. That is too coarse for int16, and overflows if very large.
+    # The references bring both sides to real values, which overflow if a scale is very large.
     larger = max(left.scale, right.scale)
-    unit = larger if left.dtype == np.int16 or larger > 2**14 else 1.0
+    unit = larger if is_exact or larger > 64 else 1.0
     emit_aligned(builder, op, COMPARE, Alignment(_HEADROOM, left.scale / unit, right.scale / unit), _ORDERS[op.kind])
 
 

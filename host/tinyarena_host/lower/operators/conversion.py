@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from tinyarena.kernels.casts import dequantise, quantise, truncate_floats, wrap_integers
@@ -15,7 +17,7 @@ from ..regions import Region, copy_out
 from ..registry import ALL_TYPES, lowers
 from .comparison import compare_stored
 
-_COST_PER_ELEMENT = 30
+_COST_PER_ELEMENT = 40
 
 
 @lowers("QUANTIZE", types="float32", note="Values out of range saturate, and NaN becomes the zero point.")
@@ -24,7 +26,10 @@ def lower_quantise(builder: Builder, op: Operator) -> None:
     require_type(output, np.int8, np.uint8, np.int16)
     require_per_tensor(output)
     limits = np.iinfo(output.dtype)
-    fields: Fields = {"scale": output.scale, "zero_point": output.zero_point, "low": limits.min, "high": limits.max}
+    fields = {"scale": output.scale, "zero_point": output.zero_point, "low": limits.min, "high": limits.max}
+    fraction, exponent = math.frexp(1 / output.scale)
+    # With an extreme scale, the short cut would mistake infinities and denormals for ordinary numbers.
+    fields |= {"reciprocal": int(fraction * 2**14), "exponent": 141 + 14 - exponent if abs(exponent) < 100 else 0}
     emit_unary(builder, quantise, op.input(0), output, fields, _COST_PER_ELEMENT)
 
 

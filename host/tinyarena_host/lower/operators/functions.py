@@ -21,7 +21,7 @@ CLAMPS = {"RELU": (0.0, math.inf), "RELU6": (0.0, 6.0), "RELU_N1_TO_1": (-1.0, 1
 _SIMPLE = ("LEAKY_RELU", "HARD_SWISH", "SQRT", "RSQRT", "SQUARE", "ABS", "NEG", "SIGN", "FLOOR", "CEIL", "ROUND")
 _BY_SERIES = ("LOGISTIC", "TANH", "ELU", "EXP", "LOG")
 _COST_OF_SIMPLE = 30
-_COST_OF_SERIES = 130
+_COST_OF_SERIES = 80
 _COST_OF_SPECIAL = 300
 
 _erfc = rounded_once(np.vectorize(math.erfc, otypes=[np.float64]))

@@ -18,7 +18,7 @@ from .gather import emit_gather
 
 _BILINEAR_KERNELS = {"float32": resize_floats, "uint8": resize_bytes, "int8": resize_integers, "int16": resize_integers}
 _COST_PER_PIXEL = 30
-_COST_PER_ELEMENT = 60
+_COST_PER_ELEMENT = 40
 
 
 def _new_size(op: Operator) -> tuple[int, int]:
