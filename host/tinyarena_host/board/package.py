@@ -32,11 +32,15 @@ def sources() -> dict[str, Path]:
     return {file.relative_to(_ROOT).with_suffix("").as_posix(): file for file in sorted(_ROOT.rglob("*.py"))}
 
 
+def core_modules() -> set[str]:
+    return _closure(["__init__"])
+
+
 def modules_for(build: Build, native: bool) -> set[str]:
     """The core, the sensor modules for which the model has helpers and, without native code, its kernels."""
     builds = list(_with_nested(build))
     helpers = {_module_of(kernel_name(helper.function)) for each in builds for helper in each.helpers}
-    core = _closure(["__init__"])
+    core = core_modules()
     sensors = [name for name in sources() if "/" not in name and name not in core and _imports(name) & helpers]
     if native:
         return _closure([*core, *sensors])

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import io
-import itertools
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from tinyarena import ArenaError, Model
@@ -15,45 +14,12 @@ from ..builds import Build
 from ..errors import TinyArenaError
 from .errors import BoardRaised
 from .ports import PortOptions
-from .session import Progress, Session, connect
-from .staging import Staging
-from .storage import ARENA, Storage, is_in_rom
+from .session import Progress, connect
 from .trial import Candidate, check_ram, use_package
+from .workspace import Workspace
 
 _TENSOR_CHUNK = 1024  # the model may have left little RAM for a request
 _MODEL_ERRORS = {kind.__name__: kind for kind in (ArenaError, IndexError, RuntimeError, ValueError, ZeroDivisionError)}
-
-
-class Workspace:
-    """Puts a package and arenas on the board until the session ends, unless the same ones are installed."""
-
-    def __init__(self, session: Session, modules: Iterable[str]) -> None:
-        self.session = session
-        self._storage = Storage(session)
-        self._installed = self._storage.settle()
-        self._staging = Staging(self._storage)
-        self._staging.add_package(modules)
-        self._paths: dict[bytes, str] = {}
-        self.keys = itertools.count()
-
-    def put(self, data: bytes, suffix: str = ARENA) -> str:
-        """The path of a file with these bytes."""
-        if data not in self._paths:
-            alike = (path for path, size in self._installed.items() if size == len(data) and not is_in_rom(path))
-            path = next((path for path in alike if self._storage.holds(path, data)), None)
-            self._staging.filesystems = self.session.filesystems()
-            staged = path or self._staging.add_temporary(suffix, data)
-            if shortage := self._staging.shortage():
-                if path is None:
-                    self._staging.withdraw_last()
-                raise shortage
-            self._staging.write()
-            self._paths[data] = staged
-        return self._paths[data]
-
-    def use_package(self, needs_empty_heap: bool) -> None:
-        self._staging.write()
-        use_package(self.session, self._staging.import_folder, needs_empty_heap)
 
 
 class RemoteModel(Model):
@@ -159,9 +125,10 @@ def open_model(
     with connect(port, PortOptions.take(port_keywords), progress) as session:
         candidate = Candidate(build, session.choose_arch(engine, build.notes))
         is_tight = check_ram(session, candidate, ("file", "ram") if weights == "auto" else (weights,))
-        workspace = Workspace(session, candidate.modules)
+        workspace = Workspace(session)
+        workspace.staging.add_package(candidate.modules)
         workspace.put(candidate.data)
-        workspace.use_package(is_tight or fresh)
+        use_package(session, workspace.staging.import_folder, is_tight or fresh)
         with RemoteModel(workspace, candidate, weights) as model:
             assert isinstance(model, RemoteModel)
             yield model

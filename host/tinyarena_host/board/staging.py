@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..errors import TinyArenaError
@@ -73,6 +73,7 @@ class Staging:
         self._package_files: dict[str, bytes] = {}
         self._files: list[_File] = []
         self._written = 0  # how many of them
+        self._numbers = itertools.count()
 
     @property
     def import_folder(self) -> str | None:
@@ -84,12 +85,13 @@ class Staging:
         """The paths that the switch-over will write."""
         return [file.target for file in self._files if file.target]
 
-    def add_package(self, modules: Iterable[str]) -> None:
-        """Stage a whole package, unless the installed one is current and has these modules."""
-        if not self.installed.is_outdated and set(modules) <= self.installed.modules:
+    def add_package(self, modules: set[str], even_if_installed: bool = False) -> None:
+        """Stage a whole package, unless the installed one is current and has these modules. Later calls add to it."""
+        if not (even_if_installed or self.installed.is_outdated or modules - self.installed.modules):
             return
-        self._package_files = package.compile_modules(modules)
-        for path, data in self._package_files.items():
+        new = {path: data for path, data in package.compile_modules(modules).items() if path not in self._package_files}
+        self._package_files |= new
+        for path, data in new.items():
             staged, target = f"{self._package}/{path}", f"{self.installed.folder}/{path}"
             is_there = self.installed.summaries.get(path) == self.storage.summary_of(data)
             self._files.append(_File(staged, data, None, target) if is_there else _File(staged, data, target))
@@ -107,7 +109,7 @@ class Staging:
         return self._add(root, suffix, data, None)
 
     def _add(self, root: str, suffix: str, data: bytes, target: str | None) -> str:
-        self._files.append(_File(f"{staging_folder(root)}/_{len(self._files)}{suffix}", data, target))
+        self._files.append(_File(f"{staging_folder(root)}/_{next(self._numbers)}{suffix}", data, target))
         return self._files[-1].staged
 
     def withdraw_last(self) -> None:
@@ -128,7 +130,8 @@ class Staging:
                 return FlashShortage(root, blocks * filesystem.block, filesystem.free_blocks * filesystem.block)
         return None
 
-    def write(self) -> None:
+    def write(self) -> bool:
+        """Write the files that were added since the last call. False if there are none."""
         files, self._written = self._files[self._written :], len(self._files)
         total, done = sum(len(file.data) for file in files), 0
 
@@ -142,6 +145,7 @@ class Staging:
                 self.storage.upload(file.staged, file.data, tell)
             done += len(file.data)
             tell(0)
+        return bool(files)
 
     def switch_over(self) -> None:
         """Put every staged file in its place. After a power cut, the next import finds all of them old or all new."""

@@ -1,0 +1,55 @@
+"""Files that are on the board only until the session ends."""
+
+from __future__ import annotations
+
+import itertools
+
+from .session import Session
+from .staging import Staging
+from .storage import ARENA, Storage, is_in_rom
+
+
+class Workspace:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.keys = itertools.count()  # of the models that are open on the board
+        self._storage = Storage(session)
+        self._installed = self._storage.settle()
+        self.staging = Staging(self._storage)
+        self._paths: dict[bytes, str] = {}
+        self._in_use: set[str] = set()
+
+    def put(self, data: bytes, suffix: str = ARENA) -> str:
+        """The path of a file with these bytes, which may be an installed one. Also writes what else is staged."""
+        path = self._paths.get(data) or self._find_installed(data)
+        is_new = path is None
+        path = path or self.staging.add_temporary(suffix, data)
+        if self.staging.shortage():
+            self._remove_unused(keep=path)
+        if shortage := self.staging.shortage():
+            if is_new:
+                self.staging.withdraw_last()
+            raise shortage
+        self.write()
+        self._paths[data] = path
+        self._in_use.add(path)
+        return path
+
+    def write(self) -> None:
+        if self.staging.write():
+            self.staging.filesystems = self.session.filesystems()
+
+    def release(self) -> None:
+        """Let the files put so far give way to later ones, should the flash run short."""
+        self._in_use.clear()
+
+    def _find_installed(self, data: bytes) -> str | None:
+        alike = (path for path, size in self._installed.items() if size == len(data) and not is_in_rom(path))
+        return next((path for path in alike if self._storage.holds(path, data)), None)
+
+    def _remove_unused(self, keep: str) -> None:
+        for data, path in list(self._paths.items()):
+            if path not in (keep, *self._in_use, *self._installed):
+                self._storage.call("remove", path)
+                del self._paths[data]
+        self.staging.filesystems = self.session.filesystems()
