@@ -26,10 +26,10 @@ class Emitter:
     def perform(self, op: str, *operands: Value) -> None:
         self.append(Instruction(op, [], list(operands)))
 
-    def call(self, callee: Function, *arguments: Value) -> list[Variable]:
+    def call(self, callee: Function, *arguments: Value) -> list[Value]:
         results = [Variable(type_) for type_ in callee.results]
-        self.append(Instruction("call", list(results), list(arguments), callee))
-        return results
+        self.append(Instruction("call", results, list(arguments), callee))
+        return [*results]
 
     def append(self, instruction: Instruction) -> None:
         assert self.block is not None

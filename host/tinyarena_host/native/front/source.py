@@ -64,6 +64,7 @@ def source_of(function: Callable[..., Any]) -> Source:
     return Source(function, tree, code.co_filename, inspect.signature(function), frozenset(code.co_varnames))
 
 
+@lru_cache(maxsize=4096)
 def assigned_names(node: ast.AST) -> set[str]:
     return {each.id for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
 

@@ -49,7 +49,7 @@ class Translator:
             ]
             arguments = [each for each, kind in zip(arguments, parameters, strict=True) if kind is not each]
             callee = self.translate(callee, parameters)
-        return _constant_results(callee) or [*out.call(callee, *(a for a in arguments if not isinstance(a, Static)))]
+        return _constant_results(callee) or out.call(callee, *(a for a in arguments if not isinstance(a, Static)))
 
     def _translate(self, source: Source, parameters: Sequence[Parameter]) -> Function:
         python = source.function

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Mapping
+from typing import Any
 
 from elftools.elf.elffile import ELFFile
 
@@ -13,7 +14,7 @@ from ..link import Call, Fragment, LinkError, Patch
 def read_fragment(name: str, data: bytes, patches: Mapping[int, Patch]) -> Fragment:
     """`patches` says how to apply each type of relocation. Any other type means that the code is not self-contained."""
     elf = ELFFile(io.BytesIO(data))
-    sections = list(elf.iter_sections())
+    sections: list[Any] = list(elf.iter_sections())
     text_index = next(index for index, section in enumerate(sections) if section.name == ".text")
     symbols = list(next(each for each in sections if each.name == ".symtab").iter_symbols())
     labels = {

@@ -29,7 +29,7 @@ class Machine:
     features: str = ""
     abi: str = ""
     is_host: bool = False  # code size does not matter, and MCJIT will load the code
-    checked: bool = False
+    checked: bool = False  # for tests, in which compiling takes longer than running: it is not optimised
 
     def object_code(self, function: Function) -> bytes:
         if function.generator is None:
@@ -42,7 +42,7 @@ class Machine:
     def create(self) -> Any:
         target = binding().Target.from_triple(self.triple)
         if self.is_host:
-            return target.create_target_machine(self.cpu, self.features, opt=1 if self.checked else 3, jit=True)
+            return target.create_target_machine(self.cpu, self.features, opt=0 if self.checked else 3, jit=True)
         return target.create_target_machine(self.cpu, self.features, 2, "pic", "default", abiname=self.abi)
 
     def _compile(self, text: str) -> bytes:
@@ -51,7 +51,7 @@ class Machine:
         module = llvm.parse_assembly(header + text, llvm.create_context())
         module.verify()
         is_fast = self.is_host and not self.checked
-        tuning = llvm.create_pipeline_tuning_options(speed_level=1 if self.checked else 2)
+        tuning = llvm.create_pipeline_tuning_options(speed_level=0 if self.checked else 2)
         tuning.loop_unrolling = tuning.loop_interleaving = is_fast
         tuning.loop_vectorization = tuning.slp_vectorization = is_fast
         builder = llvm.create_pass_builder(machine, tuning)

@@ -6,6 +6,8 @@ from ...errors import TinyArenaError
 from . import arm, host, rv32, xtensa
 from .base import BoardTarget, Target
 
+__all__ = ["ARCHS", "TARGETS", "Target", "find_target"]
+
 TARGETS: dict[str, Target] = {target.name: target for module in (arm, rv32, xtensa, host) for target in module.TARGETS}
 ARCHS = tuple(name for name, target in TARGETS.items() if isinstance(target, BoardTarget))
 

@@ -25,7 +25,7 @@ _TAKE_ANY_WORD = ("phi", "call", "return", "parameters")
 
 def choose_instructions(graph: Graph) -> None:
     """Works in static single assignment. A constant that no instruction can hold gets a register."""
-    defined, uses = definitions(graph), Counter(each for op in all_ops(graph) for each in op.used)
+    defined, uses = definitions(graph), Counter(each for op in all_ops(graph) for each in op.arguments)
     shifts = {result: list(op.arguments) for result, op in defined.items() if op.name == "shl" and uses[result] == 1}
     for node in graph:
         ops: list[Op] = []
@@ -63,8 +63,8 @@ def _choose(op: Op, shifts: dict[Word, list[Word]]) -> Sequence[int]:
             op.name, op.arguments = "neg", [right]
         case "add", [left, right]:
             for scaled, other in ((right, left), (left, right)):
-                if scaled in shifts and isinstance(places := shifts[scaled][1], int) and 1 <= places <= 3:
-                    op.name, op.arguments = f"addx{1 << places}", [shifts[scaled][0], other]
+                if scaled in shifts and isinstance(shift := shifts[scaled][1], int) and 1 <= shift <= 3:
+                    op.name, op.arguments = f"addx{1 << shift}", [shifts[scaled][0], other]
             return []
         case _:
             return []
