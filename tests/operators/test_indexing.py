@@ -6,6 +6,7 @@ import pytest
 from tests.support import engines
 from tests.support.operator_cases import Cases
 from tests.support.oracles import run_litert, run_tflm
+from tinyarena_host import pipeline
 
 
 def indices_below(cases, limits, shape, dtype="int32"):
@@ -55,6 +56,18 @@ def test_embedding_lookup():
     cases.check(run_tflm, cpus=["armv6m"])
 
 
+def test_a_large_table_is_streamed_in_pieces():
+    cases = Cases(33)
+    for dtype, shape in (("int8", (9000, 7)), ("float32", (3000, 2, 3))):
+        table = cases.constant(cases.values(shape, dtype), dtype, cases.encoding(dtype))
+        cases.add("GATHER", [table, indices_below(cases, shape[0], (2, 9))], cases.like(table, (2, 9, *shape[1:])))
+    build = cases.check(run_tflm)
+    assert build.layout.constants.window_bytes < 20_000
+    arena = build.arena()
+    assert len(arena) < 9000 * 8 + 3000 * 24 + 8000
+    assert pipeline.prepare_bytes(arena, "model.arena").arena() == arena
+
+
 def test_slices_that_start_where_the_data_says():
     cases = Cases(32, samples=5)
     for dtype in ("int8", "float32"):
@@ -71,6 +84,8 @@ def faulty(kind, index_type):
     """A model whose second input indexes an axis of five, and the lowest and highest indices that it takes."""
     cases = Cases(samples=1)
     source = cases.input((5, 2), "int8")
+    if kind == "large table":
+        kind, source = "GATHER", cases.constant(np.ones((5, 600), np.float32))
     index = cases.input((1,) if kind != "SLICE" else (2,), index_type, values=0)
     if kind == "SLICE":
         cases.add(kind, [source, index, cases.constant([2, 2], index_type)], cases.like(source, (2, 2)))
@@ -80,7 +95,7 @@ def faulty(kind, index_type):
         cases.add(kind, operands, cases.like(source, (2,)), shrink_axis_mask=1)
         return cases, -5, 4
     operands = [index, source] if kind == "EMBEDDING_LOOKUP" else [source, index]
-    cases.add(kind, operands, cases.like(source, (2,) if kind == "GATHER_ND" else (1, 2)))
+    cases.add(kind, operands, cases.like(source, (2,) if kind == "GATHER_ND" else (1, source.shape[1])))
     return cases, 0, 4
 
 
@@ -89,6 +104,7 @@ def faulty(kind, index_type):
     [
         ("GATHER", "int32"),
         ("GATHER", "int64"),
+        ("large table", "int64"),
         ("GATHER_ND", "int64"),
         ("EMBEDDING_LOOKUP", "int32"),
         ("SLICE", "int32"),

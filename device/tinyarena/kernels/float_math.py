@@ -9,11 +9,21 @@ INFINITY = float("inf")
 NAN = float("nan")
 WHOLE_FROM = 8388608.0  # no float32 of this size or more has a fraction
 
-_SMALLEST_NORMAL = f32(1.17549435e-38)
-_LOG2_E = f32(1.44269504)
+# MicroPython may be one bit out when it parses a long decimal, so constants are given as bits or as ratios.
+_SMALLEST_NORMAL = bits_to_float(0x00800000)
+_LOG2_E = bits_to_float(0x3FB8AA3B)
 # ln 2 in two parts. The first is so short that its product with an exponent is exact.
-_LN2_HIGH = 0.693145751953125
-_LN2_LOW = f32(1.42860682e-6)
+_LN2_HIGH = bits_to_float(0x3F317200)
+_LN2_LOW = bits_to_float(0x35BFBE8E)
+_EXP_TERM3 = divide_f32(1, 6)
+_EXP_TERM4 = divide_f32(1, 24)
+_EXP_TERM5 = divide_f32(1, 120)
+_EXP_TERM6 = divide_f32(1, 720)
+_EXP_TERM7 = divide_f32(1, 5040)
+_LOG_TERM3 = divide_f32(2, 3)
+_LOG_TERM5 = divide_f32(2, 5)
+_LOG_TERM7 = divide_f32(2, 7)
+_LOG_TERM9 = divide_f32(2, 9)
 
 
 def multiply_add(left: float32, right: float32, addend: float32) -> float32:
@@ -43,10 +53,10 @@ def _power_of_two(exponent: int) -> float32:
 
 def _expm1_near_zero(value: float32) -> float32:
     """Taylor's series, for values within ln(2) / 2 of zero."""
-    series = multiply_add(value, f32(1.98412698e-4), f32(1.38888889e-3))
-    series = multiply_add(value, series, f32(8.33333333e-3))
-    series = multiply_add(value, series, f32(4.16666667e-2))
-    series = multiply_add(value, series, f32(1.66666667e-1))
+    series = multiply_add(value, _EXP_TERM7, _EXP_TERM6)
+    series = multiply_add(value, series, _EXP_TERM5)
+    series = multiply_add(value, series, _EXP_TERM4)
+    series = multiply_add(value, series, _EXP_TERM3)
     series = multiply_add(value, series, 0.5)
     return multiply_add(f32(value * value), series, value)
 
@@ -83,9 +93,9 @@ def log_f32(value: float32) -> float32:
     mantissa = bits_to_float(bits - (doublings << 23))
     ratio = divide_f32(f32(mantissa - 1.0), f32(mantissa + 1.0))
     square = f32(ratio * ratio)
-    series = multiply_add(square, f32(0.222222222), f32(0.285714286))
-    series = multiply_add(square, series, f32(0.4))
-    series = multiply_add(square, series, f32(0.666666667))
+    series = multiply_add(square, _LOG_TERM9, _LOG_TERM7)
+    series = multiply_add(square, series, _LOG_TERM5)
+    series = multiply_add(square, series, _LOG_TERM3)
     series = multiply_add(f32(square * ratio), series, f32(ratio + ratio))
     count = f32(exponent + doublings)
     return multiply_add(count, _LN2_HIGH, multiply_add(count, _LN2_LOW, series))

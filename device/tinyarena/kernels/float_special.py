@@ -1,12 +1,36 @@
 """Rarer functions of one float32 value, kept apart so that other models need not load them."""
 
 from .float_math import INFINITY, NAN, exp_f32, logistic_f32, multiply_add
-from .subset import Floats, Step, divide_f32, f32, float32, float_to_bits, int32, int64, wrap_i32, wrap_i64
+from .subset import (
+    Floats,
+    Step,
+    bits_to_float,
+    divide_f32,
+    f32,
+    float32,
+    float_to_bits,
+    int32,
+    int64,
+    wrap_i32,
+    wrap_i64,
+)
 
 SIN = 0
 COS = 1
 GELU = 2
 GELU_BY_TANH = 3
+
+_Q24_UNIT = bits_to_float(0x33800000)  # 2**-24
+_QUARTER_TURN_UNIT = bits_to_float(0x33C90FDB)  # pi / 2 * 2**-24
+_DAMPING = bits_to_float(0x3E6D3389)  # 0.2316419
+_TAIL_TERM1 = bits_to_float(0x3EA385FA)  # 0.319381530
+_TAIL_TERM2 = -bits_to_float(0x3EB68F87)  # -0.356563782
+_TAIL_TERM3 = bits_to_float(0x3FE40778)  # 1.781477937
+_TAIL_TERM4 = -bits_to_float(0x3FE91EEA)  # -1.821255978
+_TAIL_TERM5 = bits_to_float(0x3FAA466F)  # 1.330274429
+_PEAK_DENSITY = bits_to_float(0x3ECC422A)  # 1 / sqrt(2 pi)
+_GELU_LINEAR = bits_to_float(0x3FCC422A)  # sqrt(8 / pi)
+_GELU_CUBIC = bits_to_float(0x3D922279)  # 0.044715 times that
 
 
 class MapSpecial(Step):
@@ -46,8 +70,8 @@ def _sine(angle: float32, quarters: int) -> float32:
         turns = _turns(angle)
         quarters += (int32(turns >> 61) + 1) >> 1
         rest = wrap_i64(turns << 2)
-        fraction = multiply_add(f32(wrap_i32(rest >> 16) & 0xFFFFFF), f32(5.96046448e-8), f32(int32(rest >> 40)))
-        angle = f32(fraction * f32(9.36267571e-8))  # pi / 2 / 2**24
+        fraction = multiply_add(f32(wrap_i32(rest >> 16) & 0xFFFFFF), _Q24_UNIT, f32(int32(rest >> 40)))
+        angle = f32(fraction * _QUARTER_TURN_UNIT)
     # Taylor's series by Horner's rule: the even powers for a cosine, else the odd ones.
     square = f32(angle * angle)
     series = f32(1.0)
@@ -62,12 +86,12 @@ def _sine(angle: float32, quarters: int) -> float32:
 
 def _normal_distribution(value: float32) -> float32:
     """Within 3e-7, by Zelen and Severo's approximation."""
-    damped = divide_f32(1.0, multiply_add(abs(value), f32(0.2316419), 1.0))
-    series = multiply_add(damped, f32(1.330274429), f32(-1.821255978))
-    series = multiply_add(damped, series, f32(1.781477937))
-    series = multiply_add(damped, series, f32(-0.356563782))
-    series = multiply_add(damped, series, f32(0.319381530))
-    density = f32(exp_f32(f32(f32(value * value) * -0.5)) * f32(0.398942280))
+    damped = divide_f32(1.0, multiply_add(abs(value), _DAMPING, 1.0))
+    series = multiply_add(damped, _TAIL_TERM5, _TAIL_TERM4)
+    series = multiply_add(damped, series, _TAIL_TERM3)
+    series = multiply_add(damped, series, _TAIL_TERM2)
+    series = multiply_add(damped, series, _TAIL_TERM1)
+    density = f32(exp_f32(f32(f32(value * value) * -0.5)) * _PEAK_DENSITY)
     tail = f32(f32(series * damped) * density)
     return tail if value < 0.0 else f32(1.0 - tail)
 
@@ -83,6 +107,6 @@ def map_special(step: MapSpecial) -> None:
             value = f32(value * _normal_distribution(value))
         else:
             # (1 + tanh(y)) / 2 is logistic(2 y), which loses no digits for negative values.
-            factor = multiply_add(f32(value * value), f32(0.0713548163), f32(1.59576912))
+            factor = multiply_add(f32(value * value), _GELU_CUBIC, _GELU_LINEAR)
             value = f32(value * logistic_f32(f32(value * factor)))
         step.target[row] = value

@@ -40,6 +40,29 @@ def gather(step: Gather) -> int:
     return GO_ON
 
 
+class Embed(Step):
+    """Gathering from a constant that may be too large for memory. A row is an index, and a channel a table's record."""
+
+    records: Ints
+    indices: Ints
+    target: Ints
+    limit: int
+    record_size: int  # with its padding
+    slice_size: int
+
+
+def embed(step: Embed) -> int:
+    for row in range(step.row_start, step.row_end):
+        index = step.indices[row]
+        if index < 0 or index >= step.limit:
+            return BAD_INDEX
+        if step.channel_start <= index and index < step.channel_end:
+            start = (int32(index) - step.channel_start) * step.record_size
+            for at in range(step.slice_size):
+                step.target[row * step.slice_size + at] = step.records[start + at]
+    return GO_ON
+
+
 class FindOffsets(Step):
     """Each row turns `depth` coordinates into one offset."""
 

@@ -29,7 +29,7 @@ def _operands(op: Operator) -> tuple[Tensor, Tensor]:
     return source, output
 
 
-@lowers("RELU6", types=_QUANTISED, note="Rescales to the output's scale, as LiteRT does; TFLM ignores that scale.")
+@lowers("RELU6", types=_QUANTISED, note="Follows LiteRT where the output has a scale of its own, which TFLM ignores.")
 @lowers(*(kind for kind in CLAMPS if kind != "RELU6"), types=_QUANTISED)
 def lower_relu(builder: Builder, op: Operator) -> None:
     source, output = _operands(op)

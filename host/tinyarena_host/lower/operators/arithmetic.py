@@ -48,8 +48,7 @@ _QUANTISED = "int8 uint8 int16"
 _SMALL_QUOTIENTS = "a quotient of less than one step may come out as any value"
 
 
-@lowers("POW", types="float32", note="Follows LiteRT.")
-@lowers(*(kind for kind in _OPERATIONS if kind != "POW"), types="float32")
+@lowers(*_OPERATIONS, types="float32")
 def lower_float_arithmetic(builder: Builder, op: Operator) -> None:
     left, right, output = op.input(0), op.input(1), op.outputs[0]
     require_one_type(left, right, output)
@@ -58,7 +57,7 @@ def lower_float_arithmetic(builder: Builder, op: Operator) -> None:
     emit_binary(builder, combine_floats, left, right, output, fields, _COSTS.get(op.kind, _USUAL_COST))
 
 
-@lowers("ADD", types="int32 int64", note="int32 applies its fused activation, as in LiteRT; TFLM drops it.")
+@lowers("ADD", types="int32 int64", note="int32 follows LiteRT: TFLM drops its fused activation.")
 @lowers("DIV", "FLOOR_DIV", "FLOOR_MOD", types="int32 int64", note="Dividing an integer by zero is a fault.")
 @lowers("SUB", "MUL", "SQUARED_DIFFERENCE", types="int32 int64")
 def lower_integer_arithmetic(builder: Builder, op: Operator) -> None:

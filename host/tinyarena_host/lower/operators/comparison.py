@@ -36,12 +36,9 @@ def compare_stored(builder: Builder, kind: str, left: Tensor, right: Tensor, out
     emit_binary(builder, compare, left, right, output, {"orders": _ORDERS[kind]}, _COST_PER_ELEMENT)
 
 
-@lowers(
-    *_ORDERS,
-    types=ALL_TYPES,
-    note="Quantised values count as equal if they round to the same 256th, as in TFLM. "
-    "int16 follows LiteRT, since TFLM's GREATER is always false.",
-)
+@lowers("GREATER", types="int16", note="int16 follows LiteRT: TFLM's result is always false.")
+@lowers("LESS", "LESS_EQUAL", "GREATER_EQUAL", "EQUAL", "NOT_EQUAL", types="int16")
+@lowers(*_ORDERS, types=ALL_TYPES.replace(" int16", ""), note="Bytes are compared as real values rounded to 256ths.")
 def lower_comparison(builder: Builder, op: Operator) -> None:
     left, right, output = op.input(0), op.input(1), op.outputs[0]
     require_one_type(left, right)
@@ -73,8 +70,7 @@ def lower_logical_not(builder: Builder, op: Operator) -> None:
     builder.lower(Operator("EQUAL", [op.input(0), new_constant(False, np.bool_)], op.outputs))
 
 
-@moves("SELECT", typed_by=1, note="Follows LiteRT.")
-@moves("SELECT_V2", typed_by=1)
+@moves("SELECT", "SELECT_V2", typed_by=1)
 def lower_select(builder: Builder, op: Operator) -> None:
     condition, left, right, output = op.input(0), op.input(1), op.input(2), op.outputs[0]
     require_type(condition, np.bool_)
@@ -91,7 +87,7 @@ def lower_select(builder: Builder, op: Operator) -> None:
     emit_walk(builder, select, *regions, output, {"condition": builder.read(condition)}, _COST_PER_ELEMENT)
 
 
-@moves("ONE_HOT", typed_by=2, note="Follows LiteRT.")
+@moves("ONE_HOT", typed_by=2)
 def lower_one_hot(builder: Builder, op: Operator) -> None:
     indices, depth, output = op.input(0), constant_int(op.input(1)), op.outputs[0]
     require_type(indices, np.int32, np.int64)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tinyarena.kernels.indexing import find_offsets, gather
+from tinyarena.kernels.indexing import embed, find_offsets, gather
 
 from ...errors import Unsupported
 from ...graph import Operator, Tensor
@@ -15,12 +15,13 @@ from ...simplify.operands import axis_in
 from ..builder import Builder
 from ..moving import moves
 from ..operands import around_axis, require_one_type, require_size
-from ..program import ALIGNMENT, Argument
-from ..quant import REQUANTISE_REMEDY, require_per_tensor, require_type
+from ..program import ALIGNMENT, Argument, Constant, Origin, View, align
+from ..quant import REQUANTISE_REMEDY, constant_values, require_per_tensor, require_type
 from ..regions import COST_PER_ROW, dense_strides
 
 _COST_PER_INDEX = 25
 _COST_PER_ELEMENT = 6
+_LARGEST_WHOLE_TABLE = 2048  # bytes; a larger constant can be streamed piece by piece
 _CHECKED = "An index out of range is a fault."
 
 
@@ -59,16 +60,28 @@ def emit_gather(
     slice_bytes = inner * source.dtype.itemsize
     unit = source.dtype.itemsize if slice_bytes % ALIGNMENT else ALIGNMENT
     arguments: dict[str, Argument] = {
-        "source": builder.read(source).as_type(f"i{unit}"),
         "indices": builder.read(indices),
         "target": builder.write(output).as_type(f"i{unit}"),
-        "batch_rows": rows // batches,
-        "count": count,
         "limit": limit,
         "slice_size": slice_bytes // unit,
     }
     cost = rows * (COST_PER_ROW + count * (_COST_PER_INDEX + _COST_PER_ELEMENT * slice_bytes // unit))
-    builder.emit(gather, arguments, rows=rows, channels=count, cost=cost)
+    if rows == 1 and source.is_constant and source.byte_size > _LARGEST_WHOLE_TABLE and slice_bytes >= ALIGNMENT:
+        arguments |= {"records": _records(source, limit).as_type(f"i{unit}"), "record_size": align(slice_bytes) // unit}
+        builder.emit(embed, arguments, rows=count, channels=limit, cost=cost)
+    else:
+        arguments |= {"source": builder.read(source).as_type(f"i{unit}"), "batch_rows": rows // batches, "count": count}
+        builder.emit(gather, arguments, rows=rows, channels=count, cost=cost)
+
+
+def _records(table: Tensor, count: int) -> View:
+    """The table's `count` slices, each padded to whole words."""
+    values = np.ascontiguousarray(constant_values(table), table.dtype)
+    slices = values.reshape(count, -1).view(np.uint8)
+    width = slices.shape[1]
+    padded = np.pad(slices, [(0, 0), (0, align(width) - width)])
+    strides = tuple(stride if stride < width else stride // width * align(width) for stride in values.strides)
+    return View(Constant(padded.tobytes(), align(width), Origin(table, 0, strides)), table.dtype)
 
 
 def _check_constant_indices(indices: Tensor, limits: list[int]) -> None:

@@ -31,7 +31,7 @@ def lower_broadcast_to(builder: Builder, op: Operator) -> None:
     copy_out(builder, Region.of(op.input(0)).broadcast(tuple(constant_ints(op.input(1)))), op.outputs[0])
 
 
-@moves("TILE", note="Follows LiteRT.")
+@moves("TILE")
 def lower_tile(builder: Builder, op: Operator) -> None:
     """Each repeated axis counts as two. Where that makes too many, the last axes are repeated first."""
     source, output = op.input(0), op.outputs[0]
@@ -106,7 +106,10 @@ def _copy_in_parts(builder: Builder, source: Region, target: Region) -> None:
         copy_region(builder, source.cut(axis, slice(index, index + 1)), target.cut(axis, slice(index, index + 1)))
 
 
-@moves("SPACE_TO_BATCH_ND", note="Follows LiteRT, which pads with the zero point.")
+@moves(
+    "SPACE_TO_BATCH_ND",
+    note="Follows LiteRT: TFLM pads int8 with 0 for the zero point, and is wrong for Conv1D exports.",
+)
 def lower_space_to_batch(builder: Builder, op: Operator) -> None:
     source, output = op.input(0), op.outputs[0]
     blocks, margins = _blocks_and_margins(op)
@@ -117,7 +120,7 @@ def lower_space_to_batch(builder: Builder, op: Operator) -> None:
     _copy_in_parts(builder, region, Region.of(output, region.shape))
 
 
-@moves("BATCH_TO_SPACE_ND", note="Follows LiteRT.")
+@moves("BATCH_TO_SPACE_ND", note="Follows LiteRT: TFLM is wrong for Conv1D exports.")
 def lower_batch_to_space(builder: Builder, op: Operator) -> None:
     source = op.input(0)
     blocks, margins = _blocks_and_margins(op)

@@ -85,7 +85,7 @@ def _neighbours(op: Operator, old: int, new: int, stride: int) -> Array:
     return np.stack([before * stride, after * stride, weights], axis=1).astype(np.int32)
 
 
-@moves("RESIZE_BILINEAR", types="int8 uint8 int16 float32", note="uint8 and int16 follow LiteRT.")
+@moves("RESIZE_BILINEAR", types="int8 uint8 int16 float32")
 def lower_resize_bilinear(builder: Builder, op: Operator) -> None:
     source, output = op.input(0), op.outputs[0]
     if op.options.get("align_corners") and op.options.get("half_pixel_centers"):

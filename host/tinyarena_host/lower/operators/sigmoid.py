@@ -92,7 +92,7 @@ def _lower_int8(builder: Builder, source: Tensor, output: Tensor, is_tanh: bool)
     "LOGISTIC",
     "TANH",
     types="int8 uint8 int16",
-    note="An unusual output scale is honoured, as in LiteRT; TFLM ignores or refuses it.",
+    note="With an unusual output scale, which TFLM ignores or refuses, the real function is sampled as in LiteRT.",
 )
 def lower_sigmoid(builder: Builder, op: Operator) -> None:
     source, output, is_tanh = op.input(0), op.outputs[0], op.kind == "TANH"
