@@ -24,7 +24,7 @@ def damage(data, file_format, random):
     if by_fields and random.random() < 0.7:
         try:
             return by_fields(data, random)
-        except (TypeError, ValueError, OverflowError, AttributeError, struct.error):
+        except (IndexError, TypeError, ValueError, OverflowError, AttributeError, struct.error):
             pass  # the format cannot express that change
     return _damage_bytes(data, random)
 

@@ -4,18 +4,20 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.support import graphdef_builder, mindspore_builder
 from tests.support.sample_models import FAMILIES, cases
 from tests.support.tflite_builder import ModelBuilder, sparse_model
 from tinyarena_host import pipeline
 
 KERAS_EXPORTS = Path(__file__).parents[1] / "keras" / "models"
+FOREIGN_BUILDERS = {"graphdef": graphdef_builder, "mindspore": mindspore_builder}
 QUANTISED = {"int8": ("int8", "int32"), "uint8": ("uint8", "int32"), "int16": ("int8", "int64")}
 
 
 def seed_files(file_format):
-    return {"tflite": _tflite, "circle": _circle, "graphdef": _graphdef, "mindspore": _mindspore, "arena": _arena}[
-        file_format
-    ]()
+    if file_format in FOREIGN_BUILDERS:
+        return list(FOREIGN_BUILDERS[file_format].sample_files().values())
+    return {"tflite": _tflite, "circle": _circle, "arena": _arena}[file_format]()
 
 
 def _tflite():
@@ -26,18 +28,6 @@ def _tflite():
 
 def _circle():
     return [*_models(circle=True), _own_operators()]
-
-
-def _graphdef():
-    from tests.support.graphdef_builder import sample_files
-
-    return list(sample_files().values())
-
-
-def _mindspore():
-    from tests.support.mindspore_builder import sample_files
-
-    return list(sample_files().values())
 
 
 def _arena():

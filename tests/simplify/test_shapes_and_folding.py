@@ -97,6 +97,7 @@ def zeros(*shape):
         ("MEAN", [zeros(4), [1]], {}, "axis 1 is outside"),
         ("GATHER", [[1.0, 2.0], [2]], {}, "index is outside"),
         ("TILE", [zeros(4, 4), [1 << 30, 1 << 30]], {}, "beyond the limits"),
+        ("VAR_HANDLE", [], {}, "not a handle"),
         ("RANGE", [0.0, 1e30, 1e-9], {}, ""),
         ("TILE", [zeros(4), np.ones(1, np.int32)], {}, None),
     ],

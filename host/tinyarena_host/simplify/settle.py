@@ -51,7 +51,10 @@ class Settler:
         graph.operators = settled
 
     def _explain(self, error: Exception) -> tuple[str, str]:
-        cause = f"it lacks the option {error}" if isinstance(error, KeyError) else str(error)
+        cause = str(error)
+        if not isinstance(error, ValueError):
+            fault = f"{cause} is missing" if isinstance(error, KeyError) else cause
+            cause = f"its operands or options do not fit the operator ({fault})"
         if self._shapes_are_original:
             return cause, "The file may be damaged: export it again"
         return cause, "Check that --shape is one that the model can take"

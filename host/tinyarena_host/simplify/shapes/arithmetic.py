@@ -113,6 +113,13 @@ def _rank(op: Operator) -> list[Shape]:
     return [()]
 
 
+@shape_rule("VAR_HANDLE")
+def _handle(op: Operator) -> list[Shape]:
+    expect(op.outputs[0].dtype.hasobject, f"its result is {op.outputs[0].dtype.name}, not a handle")
+    op.outputs[0].has_shape = False  # whatever shape the file gives a handle means nothing
+    return [()]
+
+
 @shape_rule("BROADCAST_ARGS")
 def _common_shape(op: Operator) -> list[Shape]:
     return [max(shape_of(op, 0, rank=1), shape_of(op, 1, rank=1))]
