@@ -16,11 +16,11 @@ from tinyarena_host.sensors.audio import sample_rate
 
 _PROGRAM = """
 import gc, time
-from tinyarena import Model
-from tinyarena.audio import Listener
 chunk = bytearray(2560)
 gc.collect()
 free = gc.mem_free()
+from tinyarena import Model
+from tinyarena.audio import Listener
 listener = Listener(Model("words.arena", engine="native"), bits=32)
 gc.collect()
 ram = free - gc.mem_free()
@@ -49,9 +49,9 @@ def measure(board, build, pcm):
     _, (spent, longest), frame, ram = board.value("(play(), play(), frontend(), ram)")
     return {
         "instructions per second": round(1000 * spent * sample_rate(build) / len(pcm)),
-        "longest feed": 1000 * longest,
-        "front end per frame": 1000 * frame,
-        "RAM bytes": ram,
+        "in the longest feed": 1000 * longest,
+        "in a frame of the front end": 1000 * frame,
+        "bytes of heap": ram,
     }
 
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+import soundfile
 
-from tests.support.audio import build_with, echo_model, windows
+from tests.support.audio import build_with, echo_model, tone, windows
 from tests.support.tflite_builder import ModelBuilder
 from tinyarena_host import TinyArenaError, pipeline
 from tinyarena_host.sensors.audio import audio_samples, sample_rate
@@ -120,3 +121,23 @@ def test_mean_and_std_normalise_each_feature(frontend):
     build = build_with(echo_model((1, 3, 2), "float32"), **options)
     expected = (PCM[:6].reshape(3, 2) / 32768 - (0.25, -0.5)) / 4
     np.testing.assert_array_equal(audio_samples(build, PCM[:6])[0, 0], expected)
+
+
+def test_a_float_model_is_calibrated_on_the_features_of_recordings(tmp_path):
+    pcm = np.concatenate([tone(0, 0.1), tone(500, 0.1) // 2000, tone(3000, 0.1) // 2000])
+    soundfile.write(tmp_path / "clip.wav", pcm, 16000)
+    model = ModelBuilder()
+    model.op("RELU", [model.input((1, 2, 40))], [model.output((1, 2, 40))])
+    real = audio_samples(build_with(model.build(), frontend="speech"), pcm)
+    build = build_with(model.build(), frontend="speech", calibrate=tmp_path / "clip.wav")
+    (source,) = build.graph.inputs
+    assert source.dtype == np.int8 and 1 < real.max() < 24  # narrower than the front end's own range
+    steps = audio_samples(build, pcm).astype(float) - source.zero_point
+    np.testing.assert_allclose(steps * source.scale, real, atol=0.51 * source.scale)
+
+
+def test_a_waveform_model_with_state_gets_each_sample_once():
+    model = ModelBuilder()
+    model.op("SignalDelay", [model.input((400,), "int16")], [model.output((400,), "int16")], delay_length=1)
+    pcm = np.tile(PCM, 4)
+    np.testing.assert_array_equal(audio_samples(build_with(model.build()), pcm), pcm[:800].reshape(2, 400))

@@ -22,9 +22,8 @@ class Stage(Step):
     """A row is one group of spectra to merge, and a channel one of the `span` butterflies in it."""
 
     points: Values
-    twiddles: Values
+    twiddles: Values  # cosine and sine, in `radix * span` steps to a turn
     span: int
-    stride: int  # in elements, between the twiddles of neighbouring butterflies
     inverse: int
     bits: int
 

@@ -65,18 +65,18 @@ def merge_two(step: Stage) -> None:
         for butterfly in range(step.channel_start, step.channel_end):
             at = 2 * gap * group + 2 * butterfly
             a_re, a_im = _divided(step, at, 2)
-            b_re, b_im = _leg(step, at + gap, 2, butterfly * step.stride)
+            b_re, b_im = _leg(step, at + gap, 2, 2 * butterfly)
             _store_pair(step, at, at + gap, a_re, a_im, b_re, b_im)
 
 
 def merge_three(step: Stage) -> None:
     bits = step.bits
     gap = 2 * step.span
-    sin = step.twiddles[step.span * step.stride + 1]  # of a third of a turn
+    sin = step.twiddles[gap + 1]  # of a third of a turn
     for group in range(step.row_start, step.row_end):
         for butterfly in range(step.channel_start, step.channel_end):
             at = 3 * gap * group + 2 * butterfly
-            turn = butterfly * step.stride
+            turn = 2 * butterfly
             a_re, a_im = _divided(step, at, 3)
             b_re, b_im = _leg(step, at + gap, 3, turn)
             c_re, c_im = _leg(step, at + 2 * gap, 3, 2 * turn)
@@ -96,7 +96,7 @@ def merge_four(step: Stage) -> None:
     for group in range(step.row_start, step.row_end):
         for butterfly in range(step.channel_start, step.channel_end):
             at = 4 * gap * group + 2 * butterfly
-            turn = butterfly * step.stride
+            turn = 2 * butterfly
             a_re, a_im = _divided(step, at, 4)
             c_re, c_im = _leg(step, at + 2 * gap, 4, 2 * turn)
             a_re, a_im, c_re, c_im = _sum_and_difference(bits, a_re, a_im, c_re, c_im)
@@ -115,13 +115,12 @@ def _mix(bits: int, base: int, left: int, left_factor: int, right: int, right_fa
 def merge_five(step: Stage) -> None:
     bits = step.bits
     gap = 2 * step.span
-    fifth = step.span * step.stride
-    cos1, sin1 = step.twiddles[fifth], step.twiddles[fifth + 1]
-    cos2, sin2 = step.twiddles[2 * fifth], step.twiddles[2 * fifth + 1]
+    cos1, sin1 = step.twiddles[gap], step.twiddles[gap + 1]  # of a fifth of a turn
+    cos2, sin2 = step.twiddles[2 * gap], step.twiddles[2 * gap + 1]
     for group in range(step.row_start, step.row_end):
         for butterfly in range(step.channel_start, step.channel_end):
             at = 5 * gap * group + 2 * butterfly
-            turn = butterfly * step.stride
+            turn = 2 * butterfly
             a_re, a_im = _divided(step, at, 5)
             b_re, b_im = _leg(step, at + gap, 5, turn)
             c_re, c_im = _leg(step, at + 2 * gap, 5, 2 * turn)

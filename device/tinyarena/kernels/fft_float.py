@@ -51,18 +51,18 @@ def merge_two(step: Stage) -> None:
     for group in range(step.row_start, step.row_end):
         for butterfly in range(step.channel_start, step.channel_end):
             at = 2 * gap * group + 2 * butterfly
-            b_re, b_im = _leg(step, at + gap, butterfly * step.stride)
+            b_re, b_im = _leg(step, at + gap, 2 * butterfly)
             _store_pair(points, at, at + gap, points[at], points[at + 1], b_re, b_im)
 
 
 def merge_three(step: Stage) -> None:
     points = step.points
     gap = 2 * step.span
-    sin = step.twiddles[step.span * step.stride + 1]  # of a third of a turn
+    sin = step.twiddles[gap + 1]  # of a third of a turn
     for group in range(step.row_start, step.row_end):
         for butterfly in range(step.channel_start, step.channel_end):
             at = 3 * gap * group + 2 * butterfly
-            sum_re, sum_im, odd_re, odd_im = _opposite_legs(step, at, butterfly * step.stride, 1, 2)
+            sum_re, sum_im, odd_re, odd_im = _opposite_legs(step, at, 2 * butterfly, 1, 2)
             even_re = f32(points[at] - f32(sum_re * 0.5))
             even_im = f32(points[at + 1] - f32(sum_im * 0.5))
             points[at] = f32(points[at] + sum_re)
@@ -77,7 +77,7 @@ def merge_four(step: Stage) -> None:
     for group in range(step.row_start, step.row_end):
         for butterfly in range(step.channel_start, step.channel_end):
             at = 4 * gap * group + 2 * butterfly
-            turn = butterfly * step.stride
+            turn = 2 * butterfly
             a_re, a_im = points[at], points[at + 1]
             c_re, c_im = _leg(step, at + 2 * gap, 2 * turn)
             sum_re, sum_im, odd_re, odd_im = _opposite_legs(step, at, turn, 1, 3)
@@ -88,15 +88,14 @@ def merge_four(step: Stage) -> None:
 def merge_five(step: Stage) -> None:
     points = step.points
     gap = 2 * step.span
-    fifth = step.span * step.stride
-    cos1, sin1 = step.twiddles[fifth], step.twiddles[fifth + 1]
-    cos2, sin2 = step.twiddles[2 * fifth], step.twiddles[2 * fifth + 1]
+    cos1, sin1 = step.twiddles[gap], step.twiddles[gap + 1]  # of a fifth of a turn
+    cos2, sin2 = step.twiddles[2 * gap], step.twiddles[2 * gap + 1]
     for group in range(step.row_start, step.row_end):
         for butterfly in range(step.channel_start, step.channel_end):
             at = 5 * gap * group + 2 * butterfly
             a_re, a_im = points[at], points[at + 1]
-            b_re, b_im, e_re, e_im = _opposite_legs(step, at, butterfly * step.stride, 1, 4)
-            c_re, c_im, d_re, d_im = _opposite_legs(step, at, butterfly * step.stride, 2, 3)
+            b_re, b_im, e_re, e_im = _opposite_legs(step, at, 2 * butterfly, 1, 4)
+            c_re, c_im, d_re, d_im = _opposite_legs(step, at, 2 * butterfly, 2, 3)
             points[at] = f32(a_re + f32(b_re + c_re))
             points[at + 1] = f32(a_im + f32(b_im + c_im))
 

@@ -51,9 +51,13 @@ def equip_audio(build: Build, options: SensorOptions) -> None:
             "Export it with its state inside, or leave out --frontend."
         )
     detector = Detector(build.graph.inputs[0], build.graph.outputs[0], build.labels, _has_state(build))
-    frontend = _frontend_graph(build, options, chosen)
+    if chosen.frontend == WAVEFORM:
+        hop = choose_hop(chosen.hop, build.graph, detector.has_state)
+        frontend = waveform_graph(_waveform_window(detector, hop))
+    else:
+        frontend = _feature_graph(build, options, chosen)
+        hop = choose_hop(chosen.hop, frontend)
     features = frontend.outputs[0]
-    hop = choose_hop(chosen.hop, frontend)
     words = detector.settings(features, hop, chosen)
     _nest(build, "frontend", frontend)
     _nest(build, "adapter", adapter_graph(features, detector.source, stored_options(build)))
@@ -70,6 +74,8 @@ def _advice(build: Build, detector: Detector, chosen: AudioOptions) -> Iterator[
     gives_probabilities = any(op.kind in ("SOFTMAX", "LOGISTIC") for op in build.graph.operators)
     if detector.classes and chosen.threshold is None and not gives_probabilities:
         yield f"The scores are no probabilities, so a Listener's {DEFAULT_THRESHOLD} may not suit: give --threshold."
+    if detector.has_state and chosen.frontend == SPEECH and chosen.hop is None:
+        yield "Frames come every 320 samples. A microWakeWord model mostly needs --hop 160: give its --wake-word file."
     if detector.classes > 1 and not build.labels:
         yield "Without --labels, a Listener reports every class by its number, silence and noise too."
 
@@ -94,15 +100,17 @@ def _has_state(build: Build) -> bool:
     return build.layout.program.reset_steps > 0
 
 
-def _frontend_graph(build: Build, options: SensorOptions, chosen: AudioOptions) -> Graph:
+def _waveform_window(detector: Detector, hop: int) -> int:
+    """A hop at a time where that is possible, since the whole input would need two more copies in RAM."""
+    size = detector.source.size
+    return hop if size % hop == 0 and size in detector.source.shape and not detector.has_state else size
+
+
+def _feature_graph(build: Build, options: SensorOptions, chosen: AudioOptions) -> Graph:
     from ..pipeline import prepare
 
     if chosen.frontend == SPEECH:
         return speech_graph(chosen.rate)
-    if chosen.frontend == WAVEFORM:
-        size, hop = build.graph.inputs[0].size, choose_hop(chosen.hop, build.graph)
-        slides = size % hop == 0 and size in build.graph.inputs[0].shape and not _has_state(build)
-        return waveform_graph(hop if slides else size)
     if options.frontend is None:
         if "frontend" not in build.nested:
             raise TinyArenaError("the arena has lost its front end. Give it again with --frontend.")

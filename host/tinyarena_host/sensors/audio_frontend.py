@@ -15,7 +15,6 @@ from .options import SensorOptions
 _SAMPLE_SCALE = 2.0**-15
 _DEFAULT_HOP = 320
 _REAL_TYPES = ("int8", "uint8", "int16", "float32")
-_STREAMING_KINDS = ("SignalFramer", "SignalDelay")
 
 # Models for the speech front end are calibrated to nearly its range, and their makers feed them its very bytes.
 _SAME_SCALE_WITHIN = 0.02
@@ -71,10 +70,12 @@ def as_frontend(graph: Graph, name: str) -> Graph:
     return replace(graph, inputs=[audio], operators=_conversion(audio, source) + graph.operators)
 
 
-def choose_hop(given: int | None, graph: Graph) -> int:
+def choose_hop(given: int | None, graph: Graph, has_state: bool = False) -> int:
+    """For the graph that takes the samples. One with state gets each of them once, unless it applies a window."""
     window = graph.inputs[0].size
-    if not any(op.kind in _STREAMING_KINDS and op.inputs[0] is graph.inputs[0] for op in graph.operators):
-        return given or min(_DEFAULT_HOP, window)
+    kinds = {op.kind for op in graph.operators}
+    if "SignalFramer" not in kinds:
+        return given or (window if has_state and "SignalWindow" not in kinds else min(_DEFAULT_HOP, window))
     if given not in (None, window):
         raise TinyArenaError(
             f"the feature model frames its own audio, so it must get each sample once, {window} at a time. "

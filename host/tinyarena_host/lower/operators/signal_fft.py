@@ -76,12 +76,13 @@ class _Transform:
             "target_length": self.length,
         }
         self.builder.emit(reorder, arguments, rows=self.rows, channels=self.count)
-        twiddles = self._twiddles(2 * math.pi * index / self.count for index in range(self.count))
         span = 1
         for radix in reversed(self.radices):
             groups = self.count // (span * radix)
+            used = range(0, (radix - 1) * span * groups + 1, groups)
+            twiddles = self._twiddles(2 * math.pi * index / self.count for index in used)
             arguments = {"points": self.builder.rewrite(points), "twiddles": twiddles, "span": span}
-            arguments |= {"stride": 2 * groups, "inverse": self.inverse}
+            arguments["inverse"] = self.inverse
             self._emit(getattr(self.kernels, _MERGES[radix]), arguments, self.rows * groups, span)
             span *= radix
 
