@@ -1,4 +1,4 @@
-"""Prints the tables of docs/performance.md, and exits with 1 if a figure misses its target. Run it with `make bench`."""
+"""`make bench`: prints the tables of docs/performance.md, and exits with 1 if a figure misses its target."""
 
 from __future__ import annotations
 
@@ -46,8 +46,8 @@ def measure(weights):
         output = bytes(model.outputs[0].data)
         file.seek(0)
         file.readinto(model.inputs[0].data)
-        slices, longest, start = model.steps(), 0, time.ticks_us()
-        for _ in slices:
+        longest, start = 0, time.ticks_us()
+        for _ in model.steps():
             longest = max(longest, time.ticks_diff(time.ticks_us(), start))
             start = time.ticks_us()
         assert bytes(model.outputs[0].data) == output
@@ -175,7 +175,7 @@ def xtensa_table() -> None:
     rows = []
     for name in VISION_AND_WORDS:
         build = build_of(name)
-        instructions = profiler.count_instructions(build, "xtensawin", [first_sample(name)[0]])
+        instructions = profiler.profile(build, "xtensawin", [first_sample(name)[0]]).instructions
         per_mac = instructions / sum(step.macs for step in build.layout.program.steps)
         code = len(native.compile_model(build.layout, "xtensawin").code)
         rows.append([name, f"{instructions:,}", f"{per_mac:.2f}", f"{code:,}"])

@@ -6,14 +6,13 @@ from array import array
 
 from . import arena_file as fields
 from .arena_file import ArenaError, ArenaFile
+from .model import _ON_BOARD, Model, _tidy
 from .protocol import CURSOR_WORDS, LOADED, STREAMED
 from .tensor import Tensor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-    from .model import Model
 
 # What weights="auto" leaves free for the user's program: a share of the heap, within limits.
 LEAST_ROOM = 16 * 1024
@@ -24,11 +23,41 @@ _WINDOW_WORDS = 3
 _TENSOR_BYTES = 48
 
 
-def load(model: "Model", weights: str, engine: str) -> None:
+def load(model: Model, path: "Any", base: int, weights: str, engine: str) -> None:
     if weights not in ("auto", "ram", "file"):
         raise ValueError('weights must be "auto", "ram" or "file"')
     if engine not in ("auto", "native", "python"):
         raise ValueError('engine must be "auto", "native" or "python"')
+    if _ON_BOARD and model._loader is None and engine != "python":
+        _tidy()
+        from .native import board_loader
+
+        model._loader = board_loader()
+    _tidy()
+    if not hasattr(path, "readinto"):
+        path = model._owned_stream = _open(path, weights)
+    file = model._file = ArenaFile(path, base)
+    model.checksum = file.checksum
+    _allocate(model, weights, engine)
+
+
+def _open(path: "Any", weights: str) -> "Any":
+    if _ON_BOARD:
+        try:
+            return open(path, "rb")
+        except OSError:
+            from .extras import reopen
+
+            return reopen(path)
+    if weights == "file":
+        return open(path, "rb")
+    from io import BytesIO
+
+    with open(path, "rb") as file:  # so that the simulator keeps no file open
+        return BytesIO(file.read())
+
+
+def _allocate(model: Model, weights: str, engine: str) -> None:
     file = model._file
     section = _choose_section(model, engine)
     ram_bytes = section[4] if section else file.number(fields.RAM_BYTES)
@@ -37,7 +66,8 @@ def load(model: "Model", weights: str, engine: str) -> None:
     mapped = None if weights == "ram" else _mapped(file, model._constants_at, all_weights)
     least_weights = all_weights if weights == "ram" else 0 if mapped else file.number(fields.WINDOW_BYTES)
 
-    free = _free_bytes()
+    _tidy()
+    free = gc.mem_free() if hasattr(gc, "mem_free") else 0x3FFFFFFF
     try:
         model._ram = bytearray(ram_bytes)  # the large block first, while the heap is least divided
         spare = free - ram_bytes - code_bytes - all_weights
@@ -46,7 +76,7 @@ def load(model: "Model", weights: str, engine: str) -> None:
         _load_code(model, section)
         _load_tensors(model)
     except MemoryError:
-        model._ram = model._constants = bytearray()
+        model.close()
         needed = ram_bytes + code_bytes + least_weights
         raise MemoryError(_shortage(needed, max(ram_bytes, least_weights), free, weights))
 
@@ -58,7 +88,7 @@ def load(model: "Model", weights: str, engine: str) -> None:
         file.fill(model._constants_at, model._constants)
 
 
-def _choose_section(model: "Model", engine: str) -> "array[int] | None":
+def _choose_section(model: Model, engine: str) -> "array[int] | None":
     loader = model._loader
     section = model._file.native_section("model", loader) if loader and engine != "python" else None
     if not section and engine != "python":
@@ -87,13 +117,6 @@ def _mapped(file: ArenaFile, at: int, size: int) -> "Any":
     return view if size and addressof(view) % 4 == 0 else None
 
 
-def _free_bytes() -> int:
-    if not hasattr(gc, "mem_free"):
-        return 1 << 40
-    gc.collect()
-    return int(gc.mem_free())
-
-
 def _weight_block(wanted: int, least: int) -> bytearray:
     try:
         return bytearray(wanted)
@@ -101,7 +124,7 @@ def _weight_block(wanted: int, least: int) -> bytearray:
         return bytearray(least)
 
 
-def _load_code(model: "Model", section: "array[int] | None") -> None:
+def _load_code(model: Model, section: "array[int] | None") -> None:
     file = model._file
     if section:
         model._run = model._loader.link(file.stream, file.blob(section[5]), section[6])
@@ -121,7 +144,7 @@ def _load_code(model: "Model", section: "array[int] | None") -> None:
     model._step_count = file.vector(fields.STEPS)[1]
 
 
-def _load_tensors(model: "Model") -> None:
+def _load_tensors(model: Model) -> None:
     file = model._file
     at, count = file.vector(fields.TENSORS)
     tensors = []

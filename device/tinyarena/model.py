@@ -1,5 +1,6 @@
 """A loaded model. All but plain inference is in modules that load on first use, so RAM pays only for what runs."""
 
+import gc
 import sys
 
 from .arena_file import ArenaError, ArenaFile, damaged
@@ -9,6 +10,7 @@ from .protocol import (
     CHANNEL,
     DIVISION_BY_ZERO,
     DONE,
+    EACH_SLICE,
     NEED_WINDOW,
     NEVER,
     PACE,
@@ -24,7 +26,7 @@ from .tensor import Tensor
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from array import array
-    from collections.abc import Awaitable, Callable, Iterator
+    from collections.abc import Callable, Generator
     from typing import Any
 
 _ON_BOARD = sys.implementation.name == "micropython"
@@ -34,6 +36,8 @@ class Model:
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
     engine: str
+    checksum: int
+    _file: ArenaFile
     _ram: bytearray
     _constants: "Any"  # all of them, or the window that they pass through
     _constants_at: int
@@ -52,20 +56,21 @@ class Model:
         self._run = None
         self._helpers: dict[str, Any] = {}
         self._flight: object = None  # identifies the sliced inference that is under way
-        self._owned_stream = None if hasattr(path, "readinto") else _open(path, weights)
-        try:
-            self._file = ArenaFile(self._owned_stream or path, _base)
-            self.checksum = self._file.checksum
-            if _loader is None and _ON_BOARD and engine != "python":
-                from .native import board_loader
+        self._owned_stream: Any = None
+        self._loader = _loader
+        _tidy()
+        from . import loading
 
-                _loader = board_loader()
-            self._loader = _loader
-            _load(self, weights, engine)
+        try:
+            loading.load(self, path, _base, weights, engine)
             self.reset()
         except BaseException:
             self.close()
             raise
+        finally:
+            if _ON_BOARD:
+                del sys.modules["tinyarena.loading"]
+                delattr(sys.modules["tinyarena"], "loading")
 
     def invoke(self) -> None:
         """Run one inference, from `inputs` to `outputs`. It may overwrite the inputs."""
@@ -91,17 +96,21 @@ class Model:
 
         return top(self, count)
 
-    def steps(self) -> "Iterator[None]":
+    def steps(self) -> "Generator[None, None, None]":
         """One inference in short slices."""
-        from .slices import steps
+        self._check_idle()
+        return self._paced(EACH_SLICE)
 
-        return steps(self)
-
-    def invoke_async(self) -> "Awaitable[None]":
+    async def invoke_async(self) -> None:
         """One inference, during which other asyncio tasks run."""
-        from .slices import invoke_async
+        import asyncio
 
-        return invoke_async(self)
+        slices = self.steps()
+        try:
+            for _ in slices:
+                await asyncio.sleep(0)
+        finally:
+            slices.close()  # MicroPython would leave it open when the task is cancelled
 
     def close(self) -> None:
         """Give the memory and the file back."""
@@ -131,6 +140,19 @@ class Model:
         if self._reset_steps and self._cursor[STEP] < self._cursor[STOP]:
             raise RuntimeError("an unfinished inference has spoilt the model's state: call reset()")
         self._seek(self._reset_steps, self._step_count, pace)
+
+    def _paced(self, pace: int) -> "Generator[None, None, None]":
+        """One inference that yields whenever the dispatcher pauses."""
+        self._begin(pace)
+        flight = self._flight = object()
+        try:
+            while self._advance():
+                yield
+                if self._flight is not flight:
+                    raise RuntimeError("the model was reset or closed during this inference")
+        finally:
+            if self._flight is flight:
+                self._flight = None
 
     def _seek(self, step: int, stop: int, pace: int) -> None:
         cursor = self._cursor
@@ -176,31 +198,10 @@ class Model:
         return load_nested(self, name)
 
 
-def _open(path: "Any", weights: str) -> "Any":
+def _tidy() -> None:
+    """What is allocated after garbage lies above it, and divides the heap once the garbage is gone."""
     if _ON_BOARD:
-        try:
-            return open(path, "rb")
-        except OSError:
-            from .extras import reopen
-
-            return reopen(path)
-    if weights == "file":
-        return open(path, "rb")
-    from io import BytesIO
-
-    with open(path, "rb") as file:  # so that the simulator keeps no file open
-        return BytesIO(file.read())
-
-
-def _load(model: Model, weights: str, engine: str) -> None:
-    from . import loading
-
-    try:
-        loading.load(model, weights, engine)
-    finally:
-        if _ON_BOARD:
-            del sys.modules["tinyarena.loading"]
-            delattr(sys.modules["tinyarena"], "loading")
+        gc.collect()
 
 
 def _fault(status: int, step: int) -> Exception:

@@ -48,7 +48,7 @@ class BuildOptions:
 def parse_shape(shape: str | Sequence[int]) -> tuple[int, ...]:
     try:
         if isinstance(shape, str):
-            sizes = tuple(int(size) for size in shape.strip("[]() ").lower().replace("x", ",").rstrip(",").split(","))
+            sizes = tuple(int(size) for size in shape.strip("[](), ").lower().replace("x", ",").split(","))
         else:
             sizes = tuple(map(operator.index, shape))
         if min(sizes) >= 1:

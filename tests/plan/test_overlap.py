@@ -11,7 +11,6 @@ from tests.support.engines import CPUS, assert_close, load, run
 from tests.support.int8_networks import Network
 from tests.support.oracles import run_tflm
 from tinyarena.protocol import EACH_STEP, STEP
-from tinyarena.slices import paced
 from tinyarena_host import pipeline
 from tinyarena_host.footprint import tensor_ram_bytes
 from tinyarena_host.lower import lower
@@ -31,7 +30,7 @@ def run_with_noise_in_dead_memory(model, layout, samples):
         model._ram[:] = rng.bytes(len(model._ram))
         for tensor, values in zip(model.inputs, sample, strict=True):
             tensor.data[:] = values.tobytes()
-        for _ in paced(model, EACH_STEP):
+        for _ in model._paced(EACH_STEP):
             spoil(model._cursor[STEP])
         results.append([np.frombuffer(bytes(out.data), out.dtype).reshape(out.shape) for out in model.outputs])
     return results
@@ -50,7 +49,7 @@ def test_branching_graphs_with_sharing_on_and_off(seed):
             run_with_noise_in_dead_memory(build.simulate("python"), build.layout, samples), expected, 0, "python"
         )
     if seed < 8 or seed >= 24:
-        arch = (*CPUS, "host")[seed % 4]
+        arch = (*CPUS, "host")[seed % (len(CPUS) + 1)]
         assert_close(run_with_noise_in_dead_memory(load(shared, arch), shared.layout, samples), expected, 0, arch)
 
 

@@ -1,19 +1,21 @@
 """Runs one model in every way that the product can, and compares each with an oracle's outputs."""
 
 import io
+import shutil
 
 import numpy as np
 
 from tinyarena.model import Model
 from tinyarena_host import arena, native, pipeline
 
-CPUS = ("armv6m", "armv7emsp", "rv32imc")
+# The Xtensa tests demand QEMU, so CI notices if it is missing.
+CPUS = ("armv6m", "armv7emsp", "rv32imc", *(["xtensawin"] if shutil.which("qemu-xtensa") else []))
 
 
 def assert_matches(model_bytes, samples, expected, tolerance=0, cpus=True, options=pipeline.BuildOptions()):  # noqa: B008
     """`samples` and `expected` hold, for each consecutive inference, a list of input or output arrays.
 
-    `cpus` is True for the three boards' machine code, False for none, or a list of archs. Returns the Build.
+    `cpus` is True for every board's machine code, False for none, or a list of archs. Returns the Build.
     """
     build = pipeline.prepare_bytes(model_bytes, "model", options)
     first = run(build.simulate("python"), samples)

@@ -10,7 +10,7 @@ from typing import Any
 from ..commands.bench import bench
 from ..native import ARCHS
 from .board_progress import board_progress
-from .common import add_model_arguments, show_notes, show_table
+from .common import add_model_arguments, short_name, show_notes, show_table
 from .running import add_running_arguments, running_keywords
 
 HELP = "time a model per step: in the simulator, on a board, or as an estimate for a CPU"
@@ -49,7 +49,7 @@ def execute(arguments: argparse.Namespace) -> None:
             step["index"],
             step["operator"],
             *map(step.get, columns.values()),
-            _hottest_loop(step) if has_loops else step["name"],
+            _hottest_loop(step) if has_loops else short_name(step["name"]),
         ]
         for step in figures["steps"]
     ]
@@ -79,4 +79,5 @@ def _conclusion(figures: dict[str, Any]) -> str:
         amount = f"{figures['cycles']:,} cycles an inference on {figures['arch']} (--mhz turns them into time)"
     else:
         amount = f"{figures['microseconds'] / 1000:,.3f} ms an inference on {figures['arch']} at {figures['mhz']:g} MHz"
-    return f"{amount}. This is an estimate, for memory with no wait states."
+    rule = " and one cycle an instruction" if figures["cycles"] == figures["instructions"] else ""
+    return f"{amount}. This is an estimate, for memory with no wait states{rule}."

@@ -50,6 +50,12 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)
 
 
+def short_name(name: str) -> str:
+    """A converter joins the names of all the layers that it has fused."""
+    first, _, others = name.partition(";")
+    return f"{first};..." if others else first
+
+
 def show_table(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     """Numbers stand to the right. Text is shortened, except in the last column."""
     lines = [list(headings), *([*map(_cell, row[:-1]), _cell(row[-1], shorten=False)] for row in rows)]
@@ -67,4 +73,4 @@ def _cell(value: Any, shorten: bool = True) -> str:
     if isinstance(value, int | float):
         return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
     text = "" if value is None else printable(str(value)).replace("\n", " ")
-    return text if len(text) <= _LONGEST_CELL or not shorten else "..." + text[3 - _LONGEST_CELL :]
+    return text if len(text) <= _LONGEST_CELL or not shorten else text[: _LONGEST_CELL - 3] + "..."

@@ -11,7 +11,7 @@ from ..commands.inspect import inspect
 from ..errors import ModelRefused, Problem, TinyArenaError
 from ..native import ARCHS
 from ..report.summary import USUAL_ARCH
-from .common import add_model_arguments, build_keywords, printable, show_notes, show_table
+from .common import add_model_arguments, build_keywords, printable, short_name, show_notes, show_table
 
 HELP = "show a model's tensors, steps, work and RAM"
 
@@ -72,7 +72,14 @@ def _show_refused(summary: dict[str, Any]) -> None:
 
 def _show_costs(summary: dict[str, Any]) -> None:
     rows = [
-        [step["index"], step["operator"], step["macs"], step["weight_bytes"], step["live_bytes"], step["name"]]
+        [
+            step["index"],
+            step["operator"],
+            step["macs"],
+            step["weight_bytes"],
+            step["live_bytes"],
+            short_name(step["name"]),
+        ]
         for step in summary["steps"]
         if not step["is_reset"]
     ]

@@ -9,7 +9,6 @@ from typing import Any
 
 from tinyarena.model import Model
 from tinyarena.protocol import EACH_STEP, STEP
-from tinyarena.slices import paced
 
 from .. import board, profiler
 from ..board.session import Progress
@@ -130,7 +129,7 @@ def _time_in_simulator(model: Model, inputs: list[Array], steps: list[dict[str, 
 def _time_steps(model: Model) -> list[float]:
     seconds = [0.0] * model._step_count
     index, start = model._reset_steps, time.perf_counter()
-    for _ in paced(model, EACH_STEP):
+    for _ in model._paced(EACH_STEP):
         seconds[index] += time.perf_counter() - start
         index, start = model._cursor[STEP], time.perf_counter()
     return seconds

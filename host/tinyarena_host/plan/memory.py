@@ -10,6 +10,7 @@ from __future__ import annotations
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from ..lower.program import Buffer, Program, align
 from .lifetimes import Lifetime, Overlap, live_bytes
@@ -51,8 +52,8 @@ def _find_rivals(program: Program, lifetimes: dict[Buffer, Lifetime], overlaps: 
         alive = [other for other in alive if lifetimes[other].last >= lifetimes[buffer].first]
         pairs += [(buffer, other) for other in alive]
         alive.append(buffer)
-    ports = ((out.view.storage, into.view.storage) for out in program.outputs for into in program.inputs)
-    pairs += [(out, into) for out, into in ports if isinstance(out, Buffer) and isinstance(into, Buffer)]
+    inputs, outputs = ({port.view.storage for port in ports} for ports in (program.inputs, program.outputs))
+    pairs += product(*([buffer for buffer in lifetimes if buffer in ports] for ports in (outputs, inputs)))
 
     leads = {(overlap.target, overlap.source): overlap.lead for overlap in overlaps}
     rivals: _Rivals = {buffer: [] for buffer in lifetimes}

@@ -1,0 +1,95 @@
+"""The file follows its schema, never changes for the same model, and can always be built again."""
+
+import json
+import shutil
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tinyarena_host
+from tests.support import corpus
+from tests.support.requirements import require
+from tests.support.small_models import classifier, running_sum
+from tinyarena import Model
+from tinyarena.arena_file import FORMAT_VERSION
+from tinyarena.motion import Window
+from tinyarena_host import pipeline
+
+HERE = Path(__file__).parent
+SAMPLES = sorted(HERE.glob("version_*.arena"))
+
+
+def test_flatc_reads_the_file_by_its_schema(tmp_path):
+    require(shutil.which("flatc"), "flatc is missing: install Debian's flatbuffers-compiler")
+    arena = classifier().build.arena(["armv6m", "rv32imc"])
+    (tmp_path / "a.arena").write_bytes(arena)
+    schema = HERE.parents[1] / "schemas" / "arena.fbs"
+    subprocess.run(
+        ["flatc", "--json", "--strict-json", "--defaults-json", schema, "--", "a.arena"], cwd=tmp_path, check=True
+    )
+    root = json.loads((tmp_path / "a.json").read_text())
+
+    def text(span):
+        return bytes(root["blobs"][span["offset"] : span["offset"] + span["size"]]).decode()
+
+    at = arena.index(root["checksum"].to_bytes(4, "little"))
+    assert (root["format_version"], root["file_size"]) == (FORMAT_VERSION, len(arena))
+    assert root["checksum"] == zlib.crc32(arena[:at] + arena[at + 4 :])
+    assert [tensor["shape"] for tensor in root["tensors"]] == [
+        {"rank": 4, "dimensions": [1, 1, 24, 20, 3]},
+        {"rank": 2, "dimensions": [1, 1, 1, 1, 5]},
+    ]
+    assert (root["tensors"][1]["type"], root["tensors"][1]["zero_point"]) == ("Int8", -128)
+    assert (root["steps"][0]["rows"], root["steps"][0]["channels"], root["steps"][0]["channel_bytes"]) == (480, 12, 40)
+    assert [section["arch"] for section in root["native_sections"] if text(section["name"]) == "model"] == [4, 11]
+    assert {"source", "selftest"} <= {text(attachment["name"]) for attachment in root["attachments"]}
+    assert max(window["size"] for window in root["windows"]) == root["window_bytes"]
+
+
+def test_the_same_model_gives_the_same_bytes_in_another_process(tmp_path):
+    (tmp_path / "model.tflite").write_bytes(classifier().data)
+    command = [sys.executable, "-m", "tinyarena_host", "build", "model.tflite", "--arch", "rv32imc", "--arch", "armv6m"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    assert (tmp_path / "model.arena").read_bytes() == classifier().build.arena(["armv6m", "rv32imc"])
+
+
+def test_building_an_arena_again_changes_nothing_and_weights_are_stored_once():
+    for data in (running_sum(), classifier().data):
+        arena = pipeline.prepare_bytes(data, "first").arena()
+        assert pipeline.prepare_bytes(arena, "again").arena() == arena
+    assert len(arena) < 1.15 * len(data)
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize(
+    "entry", corpus.entries("tflite", "keras", "circle", "mindspore"), ids=lambda entry: entry.name
+)
+def test_every_corpus_model_survives_a_second_build(entry):
+    arena = pipeline.prepare(entry.path).arena()
+    assert pipeline.prepare_bytes(arena, "again").arena() == arena
+
+
+def test_there_is_a_sample_of_the_current_version():
+    assert HERE / f"version_{FORMAT_VERSION}.arena" in SAMPLES
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
+def test_a_released_file_opens_whole(sample, tmp_path):
+    """make_sample.py wrote each sample with TFLM's outputs. Never write a released one again."""
+    golden = np.load(sample.with_suffix(".npz"))
+    inputs, outputs = ([golden[key] for key in sorted(golden) if key.startswith(role)] for role in ("in", "out"))
+    tinyarena_host.build(sample, tmp_path / "migrated.arena")
+    paths = [tmp_path / "migrated.arena", *([sample] if sample.stem == f"version_{FORMAT_VERSION}" else [])]
+    for model in (tinyarena_host.load(sample), *map(Model, paths)):
+        for result, expected in zip(pipeline.run_samples(model, inputs), outputs, strict=True):
+            np.testing.assert_array_equal(result, expected)
+        assert {label for label, _ in model.top(3)} == {"left", "right", "still"}
+        window, loads = Window(model), 0
+        for _ in range(12):  # a window of 8 readings, and a hop of 4
+            window.add([0, 0, 9])
+            loads += window.load()
+        assert loads == 2
