@@ -3,9 +3,9 @@
 from tinyarena import Model
 from tinyarena.frames import Frames
 
+frame = bytearray(160 * 120 * 2)  # the large buffer first, while the heap is in one piece
 model = Model("person.arena")
 frames = Frames(model, 160, 120, "rgb565be")
-frame = bytearray(160 * 120 * 2)
 with open("frames.rgb565", "rb") as file:
     while file.readinto(frame):
         frames.load(frame)

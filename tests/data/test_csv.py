@@ -141,6 +141,12 @@ def test_one_column(load, content):
     assert load(content, (1, 3, 1)).inputs[0].ravel().tolist() == [1.5, -2, 3]
 
 
+@pytest.mark.parametrize("stem", ["t", "time_", "sample ", "x"])
+def test_numbered_names_are_no_timestamps(load, stem):
+    header = "Unnamed: 0," + ",".join(f"{stem}{index}" for index in range(6))
+    assert load(header + "\n0,1,2,3,4,5,6\n").inputs[0].ravel().tolist() == [1, 2, 3, 4, 5, 6]
+
+
 @pytest.mark.parametrize("columns", ["az,ax,ay", "AZ, ax, Ay", "4,2,3", [4, 2, 3]])
 def test_columns_are_chosen_by_name_or_number(load, columns):
     content = "t,ax (g),ay (g),az (g),temperature\n" + each_line("{n},{},21.5")

@@ -123,6 +123,12 @@ def test_a_photo_is_turned_upright(tmp_path, orientation, turns):
     assert load_picture(tmp_path / "a.png").inputs[0][0, 0].tolist() == COLOUR.tolist()
 
 
+@pytest.mark.parametrize("name, mode", [("a.jpg", "RGB"), ("a.jpg", "CMYK"), ("a.webp", "RGB"), ("a.gif", "RGB")])
+def test_lossy_pictures(tmp_path, name, mode):
+    Image.new("RGB", (80, 60), (200, 90, 30)).convert(mode).save(tmp_path / name)
+    assert np.abs(load_picture(tmp_path / name).inputs[0] - np.array([200, 90, 30])).max() < 5
+
+
 def tone(rate):
     return 0.4 * np.sin(2 * np.pi * 440 * np.arange(rate // 4) / rate)
 
@@ -144,6 +150,12 @@ def test_other_rates_are_resampled_without_aliases(tmp_path, rate):
     soundfile.write(tmp_path / "a.wav", tone(rate) + whistle, rate)
     found = read_sound(tmp_path / "a.wav", 16000)
     assert len(found) == 4000 and np.abs(found - 32768 * tone(16000))[200:-200].max() < 8
+
+
+@pytest.mark.parametrize("name", ["a.flac", "a.aiff", "a.ogg", "a.mp3"])
+def test_other_sound_formats(tmp_path, name):
+    soundfile.write(tmp_path / name, tone(16000), 16000)
+    assert read_sound(tmp_path / name, 16000)[1000:3000].std() == pytest.approx(32768 * tone(16000).std(), rel=0.05)
 
 
 def test_a_clip_gives_a_sample_at_each_hop(tmp_path):

@@ -13,7 +13,7 @@ from .labels import plain
 from .table import Table
 
 _LABEL_NAME = re.compile(r"(class |true )?labels?|class( name| id)?|target|category|gesture|activity")
-_TIME_NAME = re.compile(r"(.* )?(time ?stamps?|time|date|date ?time|millis|micros|ticks|elapsed|zeit)( .*)?|unnamed 0")
+_TIME_NAME = re.compile(r"(.* )?(time ?stamps?|time|date|date ?time|millis|micros|ticks|elapsed|zeit)( .*)?")
 # These may also name a measurement (t for temperature), so the values must rise too.
 _COUNTER_NAME = re.compile(
     r"(t|ts|s|ms|us|secs?|seconds|epoch|i|n|no|nr|id|idx|index|row|seq|sample|frame|step|)( \w+)?"
@@ -96,6 +96,8 @@ def _label_column(table: Table) -> int | None:
 
 def _is_named_time(table: Table, column: int) -> bool:
     name = plain(re.sub("(?<=[a-z])(?=[A-Z])", " ", table.name(column)))
+    if name[-1:].isdigit():  # one of a series, such as time_0, time_1
+        return name == "unnamed 0"  # pandas' row numbers
     if _TIME_NAME.fullmatch(name):
         return True
     return bool(table.header and _COUNTER_NAME.fullmatch(name)) and _rises(table, column)

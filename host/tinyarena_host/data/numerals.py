@@ -5,15 +5,19 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
+_REMEMBERED_CELLS = 1 << 16  # large files repeat their values, which then share one string
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _WITH_POINT = re.compile(rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:,\d{{3}})+)(?:\.\d*)?|\.\d+){_EXPONENT}", re.ASCII)
 _WITH_COMMA = re.compile(rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:\.\d{{3}})+)(?:,\d+)?|,\d+){_EXPONENT}", re.ASCII)
 _SPACED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(?:[ '’]\d{3})+(?:[.,]\d+)?", re.ASCII)
 
 
+@lru_cache(maxsize=_REMEMBERED_CELLS)
 def tidy(cell: str) -> str:
     """Undo what changes only the look of a number: a typeset minus, spaces between thousands, a guard for Excel."""
+    cell = cell.strip()
     if _WITH_POINT.fullmatch(cell):
         return cell
     text = re.sub(r"""^'|^="(.*)"$""", r"\1", cell).replace("\u2212", "-").replace("\u2013", "-")
@@ -22,6 +26,7 @@ def tidy(cell: str) -> str:
     return text if is_number(text) else cell
 
 
+@lru_cache(maxsize=_REMEMBERED_CELLS)
 def is_number(cell: str) -> bool:
     return bool(_WITH_POINT.fullmatch(cell) or _WITH_COMMA.fullmatch(cell))
 
@@ -49,6 +54,8 @@ class Notation:
 
     def read(self, cell: str) -> float | None:
         """The value of a cell that `is_number`, or None if it has two."""
+        if self.point_is_decimal and "," not in cell and cell.count(".") <= 1:
+            return float(cell)
         with_point = float(cell.replace(",", "")) if _WITH_POINT.fullmatch(cell) else None
         if not _WITH_COMMA.fullmatch(cell):
             return with_point

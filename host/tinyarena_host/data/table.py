@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,7 @@ _FAILED_READING = re.compile(r"[+-]?(nan|inf|infinity)|ovf|null|none|n/a", re.IG
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|average:?|mean:?", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Row:
     line: int
     cells: list[str]  # without the empty ones at the end
@@ -37,7 +38,7 @@ class Row:
 
     @property
     def filled(self) -> int:
-        return sum(map(bool, self.cells))
+        return len(self.cells) - self.cells.count("")
 
 
 @dataclass
@@ -57,8 +58,15 @@ class Table:
         return _numeric_columns(self.rows)
 
     @cached_property
-    def _notation(self) -> Notation:
-        return Notation.of({cell for row in self.rows for cell in row.cells}, self.separator)
+    def _columns(self) -> list[tuple[str, ...]]:
+        return list(zip_longest(*(row.cells for row in self.rows), fillvalue=""))
+
+    @cached_property
+    def _values(self) -> dict[str, float | None]:
+        """Of each distinct cell that is a number."""
+        cells = [cell for cell in set().union(*self._columns) if is_number(cell)]
+        notation = Notation.of(cells, self.separator)
+        return {cell: notation.read(cell) for cell in cells}
 
     def name(self, column: int) -> str:
         return self.header.cell(column) if self.header else ""
@@ -67,14 +75,12 @@ class Table:
         """How messages name the column."""
         return f"'{self.name(column)}'" if self.name(column) else str(column + 1)
 
-    def texts(self, column: int) -> list[str]:
-        return [row.cell(column) for row in self.rows]
+    def texts(self, column: int) -> tuple[str, ...]:
+        return self._columns[column]
 
     def numbers(self, column: int) -> Array:
         """The column's values, with NaN for each cell that holds no clear number."""
-        texts = self.texts(column)
-        values = {text: self._notation.read(text) if is_number(text) else None for text in set(texts)}
-        return np.array([values[text] for text in texts], np.float64)
+        return np.array(list(map(self._values.get, self.texts(column))), np.float64)
 
     def checked_numbers(self, columns: list[int]) -> Array:
         values = np.stack([self.numbers(column) for column in columns], axis=1)
@@ -120,7 +126,7 @@ def _split(lines: list[str], separator: str) -> list[Row]:
     reader = csv.reader((text + "\n" for text in texts), delimiter=separator, skipinitialspace=True)
     rows, line = [], 1
     for record in reader:
-        cells = [tidy(cell.strip()) for cell in record]
+        cells = list(map(tidy, record))
         if reader.line_num > line + 1 and is_number(re.split("[,;\t| ]", lines[line])[0]):
             raise csv.Error(f"a quotation mark on line {line} takes in the lines below it")
         while cells and not cells[-1]:

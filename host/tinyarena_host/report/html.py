@@ -80,8 +80,8 @@ def _boards(build: Build) -> Markup:
         "Which boards it fits",
         tag(
             "p",
-            "From rough figures for stock MicroPython, leaving some room for your program. "
-            "They were not measured on hardware; deploy checks your own board.",
+            "From rough figures for stock MicroPython, with room for your program. "
+            "None was measured on hardware; deploy checks your own board.",
         ),
         _table(["Board", "", "RAM", "Flash"], rows, numbers=range(2, 4)),
     )

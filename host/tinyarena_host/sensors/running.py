@@ -55,7 +55,7 @@ def run_recordings(
                 model.reset()
             for first in range(span.start, span.stop, batch):
                 last = min(first + batch, span.stop)
-                parts.append(run_samples(model, [values[first:last] for values in samples.inputs]))
+                parts.append(run_samples(model, [values[first:last] for values in samples.inputs], first))
                 if progress:
                     progress(last, total)
     return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
