@@ -144,6 +144,13 @@ def test_senseless_quantisation_is_a_problem(quantisation, cause):
     assert problem.place == "tensor 'x'" and cause in problem.cause
 
 
+def test_a_folded_state_of_zeros_may_have_the_scale_zero():
+    model = ModelBuilder()
+    state = model.op("FILL", [model.constant([2]), model.constant(0, "int16", 0.0)], [model.tensor((2,), "int16", 0.0)])
+    model.op("ADD", [model.input((2,), "int16", 0.1), state], [model.output((2,), "int16", 0.1)])
+    assert not simplified(model.build()).problems
+
+
 @pytest.mark.parametrize("stored", ["float16", "int8", "per-channel int8", "old uint8"])
 def test_narrow_weights_of_a_float_model_become_float32(stored):
     steps = np.array([[-128, 3, 127], [5, -6, 0]], np.int8)

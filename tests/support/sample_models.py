@@ -212,6 +212,10 @@ class Cases:
         x, (height, width) = self._floats(self._int(1, 2), *self._ints(2, 5, 9), 2), self._ints(2, 1, 3)
         window = self._window() | {"dilation_h_factor": self._int(1, 2), "dilation_w_factor": self._int(1, 2)}
         bias = self._floats(4).tolist()
+        if not self._int(0, 3):
+            window |= {"stride_d": self._int(1, 3), "dilation_d_factor": self._int(1, 2)}
+            filters = self._floats(2, height, width, 2, 4).tolist()
+            return self._case("CONV_3D", np.stack([x] * self._int(3, 6), 1), filters, bias, **window)
         if self._int(0, 1):
             return self._case("CONV_2D", x, self._floats(4, height, width, self._int(1, 2)).tolist(), bias, **window)
         filters = self._floats(1, height, width, 4).tolist()

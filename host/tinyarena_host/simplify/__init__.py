@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..errors import Problem
-from ..graph import Graph
+from ..graph import Graph, Tensor
 from .copying import copy_graph
 from .cut import cut
 from .inputs import fix_input_shapes
@@ -38,9 +38,10 @@ def simplify(
     graph.problems = [problem for problem in graph.problems if problem.place not in gone]
 
     fix_input_shapes(graph, shapes)
-    graph.problems += quantisation_problems(graph)
     settler = Settler(shapes_are_original=not shapes)
+    before_folding = _tensors(graph)
     settler.settle_graph(graph)
+    graph.problems += quantisation_problems(dict.fromkeys(before_folding + _tensors(graph)))
     graph.problems += settler.problems.values()
     prune_all(graph)
 
@@ -53,10 +54,14 @@ def simplify(
     return graph
 
 
+def _tensors(model: Graph) -> list[Tensor]:
+    return [tensor for graph in model.walk() for tensor in graph.tensors()]
+
+
 def _places(model: Graph) -> set[str]:
     """How problems name this model's operators and tensors."""
     operators = {op.label for graph in model.walk() for op in graph.operators}
-    return operators | {f"tensor '{tensor.name}'" for graph in model.walk() for tensor in graph.tensors()}
+    return operators | {f"tensor '{tensor.name}'" for tensor in _tensors(model)}
 
 
 def _unknown_shapes(model: Graph) -> list[Problem]:

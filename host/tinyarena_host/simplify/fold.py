@@ -5,6 +5,7 @@ Integer results are exactly the kernels'. Arithmetic on quantised values is left
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -93,9 +94,9 @@ def fold(op: Operator, work: Allowance) -> bool:
         return False
     operand_bytes = sum(tensor.byte_size for tensor in set(present(op)) if tensor.is_constant)
     result_bytes = sum(output.byte_size for output in op.outputs)
-    if result_bytes > operand_bytes + _MOST_GROWTH_BYTES and op.kind not in ("DEQUANTIZE", "CAST", "RANGE"):
+    if result_bytes > operand_bytes + _MOST_GROWTH_BYTES and op.kind not in ("DEQUANTIZE", "CAST"):
         return False
-    work.spend(result_bytes if op.kind in _MOVES else max(result_bytes, operand_bytes))
+    work.spend(result_bytes if op.kind in _MOVES else max(result_bytes, operand_bytes) * max(len(op.inputs) - 1, 1))
     with np.errstate(all="ignore"):
         results = evaluate(op)
         results = results if isinstance(results, list) else [results]
@@ -187,11 +188,14 @@ def _split(op: Operator) -> Any:
 
 def _gather(op: Operator) -> Any:
     table, indices = _value(op, 0), _value(op, 1)
+    if not op.outputs[0].size:
+        return table.ravel()[:0]
     axis = axis_in(op.options["axis"], table.ndim)
     expect(((indices >= 0) & (indices < table.shape[axis])).all(), "an index is outside its table")
     batch_rank = len(indices.shape[: op.options["batch_dims"]])
-    batches = np.ndindex(table.shape[:batch_rank])
-    return np.array([np.take(table[batch], indices[batch], axis - batch_rank) for batch in batches])
+    batches = math.prod(table.shape[:batch_rank])
+    rows = table.reshape(batches, -1, table.shape[axis], math.prod(table.shape[axis + 1 :]))
+    return np.take_along_axis(rows, indices.reshape(batches, 1, -1, 1), axis=2)
 
 
 _OF_SHAPE: dict[str, Callable[[Operator], Any]] = {

@@ -1,17 +1,18 @@
-"""Checking that scales and zero points make sense, before any arithmetic depends on them."""
+"""Checking that scales and zero points make sense, before rewrites and kernels depend on them."""
 
 from __future__ import annotations
+
+from collections.abc import Iterable
 
 import numpy as np
 
 from ..errors import Problem
-from ..graph import OPEN, Graph, Quantisation, Tensor
+from ..graph import OPEN, Quantisation, Tensor
 
 _REMEDY = "Quantise the model again with data like its real inputs, or export it again if the file is damaged"
 
 
-def quantisation_problems(model: Graph) -> list[Problem]:
-    tensors = (tensor for graph in model.walk() for tensor in graph.tensors())
+def quantisation_problems(tensors: Iterable[Tensor]) -> list[Problem]:
     faults = ((tensor, _fault(tensor, tensor.quantisation)) for tensor in tensors if tensor.quantisation)
     return [Problem(f"tensor '{tensor.name}'", fault, _REMEDY) for tensor, fault in faults if fault]
 
@@ -22,7 +23,7 @@ def _fault(tensor: Tensor, quantisation: Quantisation) -> str | None:
         return None
     if len(scales) != len(zero_points):
         return f"it has {len(scales)} scales and {len(zero_points)} zero points"
-    # A constant of zeros, such as a pruned channel, may have the scale 0.
+    # A constant of zeros, such as a pruned channel or an initial state, may have the scale 0.
     is_valid = np.isfinite(scales) & (scales >= 0 if tensor.is_constant else scales > 0)
     if not is_valid.all():
         return f"it has the scale {scales[~is_valid][0]:g}, and a scale must be a positive number"

@@ -19,6 +19,8 @@ def real_values(tensor: Tensor) -> Array:
     if quantisation is None:
         expect(tensor.dtype.kind == "f", f"'{tensor.name}' has no scale")
         return values.astype(np.float32)
+    fits = not quantisation.is_per_axis or values.shape[quantisation.axis :][:1] == quantisation.scales.shape
+    expect(fits, f"the scales of '{tensor.name}' do not fit its shape")
     along_axis = [-1 if axis == quantisation.axis else 1 for axis in range(values.ndim)]
     steps = values.astype(np.float32) - quantisation.zero_points.astype(np.float32).reshape(along_axis)
     return np.asarray(steps * quantisation.scales.reshape(along_axis), np.float32)

@@ -78,6 +78,19 @@ def _depthwise(op: Operator) -> list[Shape]:
     return [_slide(op, image, height, width, channels)]
 
 
+@shape_rule("CONV_3D")
+def _volume_convolution(op: Operator) -> list[Shape]:
+    batches, frames, *image = shape_of(op, 0, rank=5)
+    taps, height, width, depth, channels = shape_of(op, 1, rank=5)
+    expect(depth == image[2], f"its filters take {depth} channels, and its input has {image[2]}")
+    _check_bias(op, 2, channels)
+    stride, dilation = op.options["stride_d"], op.options["dilation_d_factor"]
+    expect(all(1 <= step <= _MOST_STEP for step in (taps, stride, dilation)), "its steps along depth are out of range")
+    room = frames - 1 - (0 if op.options["padding"] == "SAME" else (taps - 1) * dilation)
+    expect(room >= 0, f"its window is deeper than its input's {frames}")
+    return [(batches, room // stride + 1, *_slide(op, (batches, *image), height, width, channels)[1:])]
+
+
 @shape_rule("AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D")
 def _pool(op: Operator) -> list[Shape]:
     image = shape_of(op, 0, rank=4)
