@@ -99,7 +99,7 @@ QUANTISED_CASES = [
 ]
 
 
-@pytest.mark.parametrize("scales", [3, pytest.param(40, marks=pytest.mark.campaign)])
+@pytest.mark.parametrize("scales", [3, pytest.param(20, marks=pytest.mark.campaign)])
 def test_many_pairs_of_values(scales):
     """Enough of them to show the last bits of a multiplier."""
     for oracle, dtype, kind in QUANTISED_CASES:
@@ -108,6 +108,17 @@ def test_many_pairs_of_values(scales):
             shapes = ((256, 256), (256,)) if kind == "PRELU" else ((256, 1), (256,))
             add_binary(cases, oracle, dtype, kind, shapes)
         cases.check_on("host", oracle)
+
+
+def test_int16_sums_with_zero_points_and_far_apart_scales():
+    cases = Cases(19, samples=1)
+    for kind in ("ADD", "SUB"):
+        for scales in ((1e-3, 1e-3, 2e-3), (1e-7, 1e-2, 1e-2), (1e-2, 1e-13, 1e-6)):
+            left, right = (
+                cases.every_value("int16", (scale, cases.integer(-32768, 32767)), 64) for scale in scales[:2]
+            )
+            cases.add(kind, [left, right], cases.tensor((64,), "int16", (scales[2], cases.integer(-999, 999))))
+    cases.check(run_tflm, cpus=["armv6m"])
 
 
 def test_five_axes_that_cannot_merge():

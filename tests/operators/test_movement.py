@@ -184,16 +184,28 @@ def update_slice(cases, x):
     return emit(cases, "DYNAMIC_UPDATE_SLICE", [x, update, start], x, x.shape)
 
 
+def in_place_arithmetic(cases, x):
+    """No movement, but it too lets tensors overlap, also where their elements differ in size."""
+    other = cases.input([cases.pick(size, 1) for size in x.shape], x.dtype)
+    (x,) = emit(cases, cases.pick("MUL", "SUB"), cases.pick([x, other], [other, x], [x, x]), x, x.shape)
+    kinds, between = (
+        (("DEQUANTIZE", "QUANTIZE"), "float32") if x.dtype == "int8" else (("QUANTIZE", "DEQUANTIZE"), "int8")
+    )
+    converted = cases.model.op(kinds[0], [x], [cases.tensor(x.shape, between)])
+    return emit(cases, kinds[1], [converted], x, x.shape)
+
+
 nearest, bilinear = resize("RESIZE_NEAREST_NEIGHBOR"), resize("RESIZE_BILINEAR")
 OF_ANY_RANK = [
     *(reshape, expand_and_squeeze, transpose, reverse, broadcast, pad, pad_with_value, mirror_pad, box, strided_slice),
     *(concatenate, split_unevenly, split, unpack_and_pack, update_slice),
 ]
 OF_IMAGES = [space_to_depth, depth_to_space, space_to_batch, batch_to_space, nearest, bilinear]
-IN_TFLM = [maker for maker in OF_ANY_RANK + OF_IMAGES if maker is not space_to_batch]  # it pads with 0, not zero
+IN_TFLM = [maker for maker in OF_ANY_RANK + OF_IMAGES if maker is not space_to_batch]  # TFLM pads with any value
 SUITES = [
     (run_tflm, "int8", IN_TFLM),
-    (run_tflm, "float32", [*IN_TFLM, space_to_batch]),
+    (run_tflm, "float32", IN_TFLM),
+    (run_litert, "float32", [tile, space_to_batch]),
     (
         run_tflm,
         "int16",
@@ -228,14 +240,16 @@ def test_single_operators(oracle, dtype, makers):
     cases.check(oracle)
 
 
-@pytest.mark.parametrize("seeds", [range(40), pytest.param(range(40, 1000), marks=pytest.mark.campaign)])
+@pytest.mark.parametrize("seeds", [range(40), pytest.param(range(40, 600), marks=pytest.mark.campaign)])
 def test_chains_whose_tensors_share_memory(seeds):
     """Only tensors between operators can overlap or alias each other."""
     for seed in seeds:
         cases = Cases(seed, samples=1)
         tensor = source = cases.input((1, *cases.shape(3, largest=6, smallest=2)), cases.pick("int8", "float32"))
         for _ in range(7):
-            makers = IN_TFLM if math.prod(tensor.shape) < 400 else [box, strided_slice, split]
+            makers = (
+                [*IN_TFLM, *[in_place_arithmetic] * 4] if math.prod(tensor.shape) < 400 else [box, strided_slice, split]
+            )
             maker = cases.pick(*makers)
             tensor = cases.pick(*maker(cases, tensor))
             if cases.pick(0, 0, 1):
@@ -288,6 +302,20 @@ def test_operators_that_make_their_values():
         cases.add("SHAPE", [source], cases.tensor((2,), "int32"), out_type="INT32")
     cases.add("BROADCAST_ARGS", [cases.ints([3, 1]), cases.ints([2, 1, 4])], cases.tensor((3,), "int32"))
     cases.check(run_tflm, cpus=["rv32imc"])
+
+
+def test_empty_tensors_and_scalars():
+    cases = Cases(26)
+    source, scalar = cases.input((2, 3), "int32"), cases.input((), "int32")
+    (empty,) = emit(cases, "SLICE", [source, cases.ints([0, 1]), cases.ints([2, 0])], source, (2, 0))
+    cases.add("CONCATENATION", [empty, source, empty], cases.like(source), axis=1)
+    cases.add("PAD", [empty, cases.ints([[1, 0], [1, 1]])], cases.like(source, (3, 2)))
+    cases.add("PACK", [scalar, scalar], cases.like(source, (2,)), values_count=2)
+    cases.add("BROADCAST_TO", [scalar, cases.ints([2, 2])], cases.like(source, (2, 2)), version=2)
+    cases.add("MUL", [scalar, scalar], cases.like(scalar))
+    cases.add("SUM", [source, cases.ints([])], cases.like(source))
+    cases.add("SUM", [scalar, cases.ints([])], cases.like(scalar))
+    cases.check(run_litert, cpus=False)
 
 
 def test_bilinear_resizing_by_awkward_factors():

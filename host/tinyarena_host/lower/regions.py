@@ -21,6 +21,7 @@ MOST_AXES = 5
 COST_PER_ROW = 40
 _COST_PER_ELEMENT = 7
 _SHORT_RUN = 8
+_MOST_STAGES = 1 << 16  # keeps the host's memory small for tensors that no board could hold
 
 
 def dense_strides(shape: Shape) -> Shape:
@@ -164,13 +165,14 @@ class _Transfer:
             "source_offset": self.source_offset,
             "target_offset": self.target_offset,
         }
+        may_overlap = not displacement and source.storage is not target.storage and self.axes[0].size <= _MOST_STAGES
         builder.emit(
             move_displaced if displacement else move,
             arguments | displacement,
             rows=rows,
             channels=channels,
             cost=rows * (COST_PER_ROW + _COST_PER_ELEMENT * channels),
-            sweeps={} if displacement or source.storage is target.storage else {"source": self.sweep()},
+            sweeps={"source": self.sweep()} if may_overlap else {},
         )
 
 

@@ -108,7 +108,7 @@ def _copy_in_parts(builder: Builder, source: Region, target: Region) -> None:
 
 @moves(
     "SPACE_TO_BATCH_ND",
-    note="Follows LiteRT: TFLM pads int8 with 0 for the zero point, and is wrong for Conv1D exports.",
+    note="Follows LiteRT: TFLM pads with an uninitialised value.",
 )
 def lower_space_to_batch(builder: Builder, op: Operator) -> None:
     source, output = op.input(0), op.outputs[0]

@@ -29,7 +29,12 @@ def _emit_scan(
     rows, length, depth = around_axis(source.shape, axis)
     if not length:
         raise ValueError("its axis is empty")
-    arguments = {"source": builder.read(source), "target": builder.write(output), "length": length, "depth": depth}
+    arguments: Fields = {
+        "source": builder.read(source),
+        "target": builder.write(output),
+        "length": length,
+        "depth": depth,
+    }
     cost = _COST_PER_ELEMENT * passes * source.size
     emit_choice(builder, kernel, {**arguments, **fields}, rows=rows, channels=depth, cost=cost)
 
