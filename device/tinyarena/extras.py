@@ -1,7 +1,7 @@
 """What a model fetches from its file only when asked."""
 
 from .arena_file import ArenaError
-from .model import Model
+from .model import Model, _tidy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ def load_helper(model: Model, name: str) -> "Callable[..., int]":
     section = file.native_section(name, model._loader) if model._loader else None
     if section:
         file.verify()  # the file may have changed since it was opened, and damaged code would crash the board
+        _tidy()
         linked: Callable[..., int] = model._loader.link(file.stream, file.blob(section[5]), section[6])
         return linked
     try:

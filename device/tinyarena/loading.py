@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # What weights="auto" leaves free for the user's program: a share of the heap, within limits.
 LEAST_ROOM = 16 * 1024
 MOST_ROOM = 48 * 1024
+_LISTENER_BYTES = 33 * 1024  # a model with a front end needs that too, and the module that runs it
 
 _STEP_WORDS = 10
 _WINDOW_WORDS = 3
@@ -66,11 +67,13 @@ def _allocate(model: Model, weights: str, engine: str) -> None:
     mapped = None if weights == "ram" else _mapped(file, model._constants_at, all_weights)
     least_weights = all_weights if weights == "ram" else 0 if mapped else file.number(fields.WINDOW_BYTES)
 
+    later_bytes = _LISTENER_BYTES if file.attachment_span("nested/frontend") else 0
+
     _tidy()
     free = gc.mem_free() if hasattr(gc, "mem_free") else 0x3FFFFFFF
     try:
         model._ram = bytearray(ram_bytes)  # the large block first, while the heap is least divided
-        spare = free - ram_bytes - code_bytes - all_weights
+        spare = free - ram_bytes - code_bytes - all_weights - later_bytes
         try_ram = weights == "auto" and spare >= min(max(free // 4, LEAST_ROOM), MOST_ROOM)
         model._constants = mapped or _weight_block(all_weights if try_ram else least_weights, least_weights)
         _load_code(model, section)

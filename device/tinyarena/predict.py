@@ -87,8 +87,11 @@ def labels(model: Model) -> list[str]:
 
 def top(model: Model, count: int) -> "list[tuple[str | int, float]]":
     model._check_idle()
-    scores = real_values(model, model.outputs[0])
-    names = labels(model)
+    output, names = model.outputs[0], labels(model)
+    if len(output) == 1 and output.dtype[0] == "i" and not output.scale:  # the model has chosen the class itself
+        chosen = int(output[0])
+        return [(names[chosen] if 0 <= chosen < len(names) else chosen, 1.0)]
+    scores = real_values(model, output)
     if len(scores) == 1 and len(names) == 2:  # one probability decides between two classes
         scores = array("f", (1 - scores[0], scores[0]))
     best = sorted(range(len(scores)), key=lambda index: (-scores[index], index))[: max(count, 0)]

@@ -86,6 +86,7 @@ def _attach_labels(build: Build, options: BuildOptions) -> None:
     output = build.graph.outputs[0]
     # The scores are the last dimension, or all of the output. One probability may stand for two classes.
     fits = len(labels) in (output.size, *output.shape[-1:]) or (output.size, len(labels)) == (1, 2)
+    fits |= output.size == 1 and output.dtype.kind == "i" and not output.quantisation  # a class number
     if options.labels is not None and not fits:
         raise TinyArenaError(
             f"{options.labels} has {len(labels)} labels, but the output '{output.name}' has the shape {output.shape}. "

@@ -105,11 +105,24 @@ def test_top_gives_labels_and_real_scores(tmp_path):
     (tmp_path / "labels.txt").write_text("zero\none\ntwo\nthree\nfünf\n", encoding="utf-8")
     scores = (example.outputs[0].ravel().astype(int) + 128) / 256
     best = np.argsort(-scores, kind="stable")[:3]
-    for labels, options in ((range(5), {}), ("zero one two three fünf".split(), {"labels": tmp_path / "labels.txt"})):
+    for labels, options in (
+        (range(5), {}),
+        (["zero", "one", "two", "three", "fünf"], {"labels": tmp_path / "labels.txt"}),
+    ):
         model = tinyarena_host.load(tmp_path / "model.tflite", **options)
         model.inputs[0].data[:] = example.inputs[0].tobytes()
         model.invoke()
         assert model.top(3) == [(labels[index], scores[index]) for index in best]
+
+
+def test_top_names_the_class_that_an_arg_max_has_chosen(tmp_path):
+    builder = ModelBuilder()
+    builder.op("ARG_MAX", [builder.input((1, 3)), builder.constant(1)], [builder.output((1,), "int32")], output_type=2)
+    (tmp_path / "model.tflite").write_bytes(builder.build())
+    (tmp_path / "labels.txt").write_text("a\nb\nc\n")
+    model = tinyarena_host.load(tmp_path / "model.tflite", labels=tmp_path / "labels.txt")
+    model.predict([0, 1, 5])
+    assert model.top() == [("c", 1.0)]
 
 
 def test_only_one_inference_is_in_flight():

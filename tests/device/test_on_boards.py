@@ -50,12 +50,14 @@ def install(board, build, sample, archs=None, romfs=False):
 def test_every_home_gives_the_same_bytes_and_allocates_nothing(each_board):
     example = classifier()
     install(each_board, example.build, example.inputs[0], romfs=True)
-    weights = len(example.build.layout.constants.data)
-    for arguments, holds_weights in (("'a.arena'", True), ("'a.arena', 'file'", False), ("'/rom/a.arena'", False)):
+    used = []
+    for arguments in ("'a.arena'", "'a.arena', 'file'", "'/rom/a.arena'"):
         each_board.run(f"model = None; before = free(); model = Model({arguments}); used = before - free()")
         assert each_board.value("(model.engine, infer(model))") == ("native", example.outputs[0].tobytes())
-        assert (each_board.value("used") > weights) == holds_weights
+        used.append(each_board.value("used"))
         each_board.run("model.close()")
+    in_ram, streamed, mapped = used
+    assert in_ram > streamed + 15_000 > mapped + 20_000
 
 
 @pytest.mark.parametrize("name", ["m0", "minimal"])
@@ -136,9 +138,12 @@ def test_damaged_and_replaced_files_are_refused(board):
 model = Model("a.arena", weights="file")
 with open("other.arena", "rb") as source, open("a.arena", "wb") as target:
     target.write(source.read())
-with open("filler", "wb") as filler:
-    for _ in range(400):
-        filler.write(bytes(4096))
+try:
+    with open("filler", "wb") as filler:
+        while True:  # until the old file's blocks have been used again
+            filler.write(bytes(4096))
+except OSError:
+    pass
 try:
     answer = infer(model)
 except Exception:

@@ -34,6 +34,27 @@ def test_depthwise_convolutions(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+def test_depthwise_filters_that_fit_in_registers(seed):
+    net = Network(400 + seed)
+    shapes = [
+        ((3, 3), 1),
+        ((3, 3), 2),
+        *(((net.pick(1, 2, 3), net.pick(1, 2, 3, 4, 5)), net.pick(1, 2, 3)) for _ in range(4)),
+    ]
+    outputs = [
+        net.depthwise(
+            net.input((1, 4, net.pick(2, 7, 12), 5)),
+            filters=filters,
+            strides=(1, stride),
+            dilations=(1, 1),
+            activation="NONE",
+        )
+        for filters, stride in shapes
+    ]
+    check(net, outputs, cpus=["armv7emsp"])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_dense_layers(seed):
     net = Network(200 + seed, extreme=seed % 2)
     shapes = [(1, 1), (1, 1001), *((net.pick(1, 1, 3, 4, 9), net.channels(150)) for _ in range(5))]

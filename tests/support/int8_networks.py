@@ -63,10 +63,13 @@ class Network:
         out = [-(-span // stride) for span, stride in zip(spans, strides, strict=True)]
         return filters, out, dilations, {"padding": padding, "stride_h": strides[0], "stride_w": strides[1]}
 
-    def convolution(self, source, channels, filters=None, strides=None, dilations=None, padding=None, multiplier=0):
+    def convolution(
+        self, source, channels, filters=None, strides=None, dilations=None, padding=None, multiplier=0, activation=None
+    ):
         """Depthwise if it has a `multiplier`."""
         filters, out, dilations, options = self._window(source, filters, strides, dilations, padding)
         options |= {"dilation_h_factor": dilations[0], "dilation_w_factor": dilations[1]}
+        options |= {"fused_activation_function": activation} if activation else {}
         batches, depth = source.shape[0], source.shape[3]
         if not multiplier:
             return self._weighted(

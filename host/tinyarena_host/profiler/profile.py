@@ -10,7 +10,6 @@ from typing import Any
 
 from tinyarena.model import Model
 from tinyarena.protocol import EACH_STEP, STEP
-from tinyarena.slices import paced
 
 from .. import arena, native
 from ..builds import Build
@@ -77,7 +76,7 @@ def profile(build: Build, arch: str, inputs: list[Array], most_loops: int = _MOS
 
 def _finished_steps(model: Model) -> Iterator[int]:
     index = model._reset_steps
-    for _ in paced(model, EACH_STEP):
+    for _ in model._paced(EACH_STEP):
         yield index
         index = model._cursor[STEP]
 

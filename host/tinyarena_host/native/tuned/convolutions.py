@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...lower.program import Argument, Kernel, Scratch, Step, View
-from . import depthwise, dsp, paired, paired_m0, paired_rv32, vectors, xtensa
+from . import depthwise, dsp, dsp_depthwise, paired, paired_m0, paired_rv32, vectors, xtensa
 from .blocks import BLOCK
 from .columns import BY_ALIGNED_WORDS, BY_ANY_WORDS, BY_BYTES
 from .rounding import GENERAL, has_odd_shifts, rounding_of
@@ -35,7 +35,14 @@ class Family:
 
 
 FAMILIES = {
-    "dsp": Family(dsp.convolve, has_unaligned_words=True, widens_singles=True, unrolling=4, least_lead=1),
+    "dsp": Family(
+        dsp.convolve,
+        has_unaligned_words=True,
+        widens_singles=True,
+        unrolling=4,
+        least_lead=1,
+        adapt=dsp_depthwise.adapt,
+    ),
     "thumb1": Family(paired_m0.convolve, unrolling=2, is_narrow=True),
     "thumb2": Family(paired.convolve, has_unaligned_words=True),
     "rv32": Family(paired_rv32.convolve, unrolling=1),

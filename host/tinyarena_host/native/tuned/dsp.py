@@ -68,20 +68,29 @@ def _single_products(code: Thumb2, groups: int, is_first: bool) -> None:
                 code.smlad(total, half, _INPUTS[index % 2 * 2 + odd_bytes], total)
 
 
+def prepare_rescaling(code: Thumb2, multiplier: int, power: int, one: int) -> None:
+    """From a channel's multiplier and shift, make the doubled multiplier and 2**(32 + shift)."""
+    code.add(multiplier, multiplier)
+    code.add_constant(power, power, 32)
+    code.lsl(power, one, power)
+
+
+def rescale(code: Thumb2, total: int, multiplier: int, power: int, zero_point: int, rounding: int) -> None:
+    """Both roundings are SMMLARs: first as in `scale_by_high_word`, then by the power of two."""
+    code.smmlar(total, total, multiplier, total)
+    if rounding == SIGNED:
+        code.add_shifted(total, total, total, ASR, 31)
+    code.smmlar(total, total, power, zero_point)
+    code.ssat_byte(total)
+
+
 def _store_outputs(code: Thumb2, sums: tuple[int, ...], rounding: int) -> None:
-    """Both roundings are SMMLARs: by the doubled multiplier as in `scale_by_high_word`, then by a power of two."""
     multiplier, power = 8, 9
     code.ldm(_FILTER, (multiplier, power))
     code.ldm(SP, _FETCHED, advancing=False)
-    code.add(multiplier, multiplier)
-    code.add_constant(power, power, 32)
-    code.lsl(power, _ONE, power)
+    prepare_rescaling(code, multiplier, power, _ONE)
     for total in sums:
-        code.smmlar(total, total, multiplier, total)
-        if rounding == SIGNED:
-            code.add_shifted(total, total, total, ASR, 31)
-        code.smmlar(total, total, power, _ZERO_POINT)
-        code.ssat_byte(total)
+        rescale(code, total, multiplier, power, _ZERO_POINT, rounding)
     if len(sums) == BLOCK:
         code.add_shifted(_ONE, _STRIDE, _STRIDE, LSL, 1)
         code.strb_indexed(sums[3], _TARGET, _ONE)

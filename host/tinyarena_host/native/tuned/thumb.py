@@ -146,6 +146,15 @@ class Thumb2(Thumb1):
     def ldr_advancing(self, target: int, base: int) -> None:
         self.emit(0xF850 | base, target << 12 | 0xB04)
 
+    def ldrsb(self, target: int, base: int, offset: int) -> None:
+        self.emit(0xF990 | base, target << 12 | offset)
+
+    def ldrd(self, first: int, second: int, base: int, offset: int) -> None:
+        self.emit(0xE9D0 | base, first << 12 | second << 8 | offset >> 2)
+
+    def strb_at(self, source: int, base: int) -> None:
+        self.emit(0xF880 | base, source << 12)
+
     def str_advancing(self, source: int, base: int) -> None:
         self.emit(0xF840 | base, source << 12 | 0xB04)
 
@@ -183,6 +192,13 @@ class Thumb2(Thumb1):
 
     def sxtb16(self, target: int, source: int, odd_bytes: bool) -> None:
         self.emit(0xFA2F, 0xF080 | target << 8 | odd_bytes << 4 | source)
+
+    def mla(self, target: int, left: int, right: int, addend: int) -> None:
+        self.emit(0xFB00 | left, addend << 12 | target << 8 | right)
+
+    def smlab(self, target: int, left: int, right: int, top_half: bool, addend: int) -> None:
+        """The bottom half of `left` times one half of `right`."""
+        self.emit(0xFB10 | left, addend << 12 | target << 8 | top_half << 4 | right)
 
     def smlad(self, target: int, left: int, right: int, addend: int) -> None:
         self.emit(0xFB20 | left, addend << 12 | target << 8 | right)
