@@ -1,5 +1,0 @@
-"""TEMPORARY"""
-
-from .model import Model
-
-paced = Model._paced
