@@ -34,7 +34,7 @@ board: boards
 
 test-board: .venv/.installed-for-tests
 	$(if $(PORT),,$(error name the board's serial port, as in: make test-board PORT=/dev/ttyACM0))
-	$(BIN)/pytest tests/on_board --board $(PORT)
+	$(BIN)/pytest tests/on_board --board=$(PORT)
 
 boards: .venv/.installed-for-tests
 	sh tools/set_up_boards.sh $(BIN)/python

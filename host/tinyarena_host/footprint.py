@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .builds import Build
 
 HOMES = ("ram", "romfs", "file")
+LOADING_BYTES = 8_000  # needed on top while a model loads: the loader itself, and holes that imports leave
 
 # Measured on the emulated boards; tests/device/test_ram.py keeps them true.
 _CORE_BYTES = 13_600  # the resident modules, the names that they intern, and the Model

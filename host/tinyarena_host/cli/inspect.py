@@ -91,4 +91,5 @@ def _show_costs(summary: dict[str, Any]) -> None:
     print(f"\nBytes of heap on {summary['arch']}:")
     homes = [[text, *(summary["ram"][home][part] for part in _RAM_PARTS)] for home, text in _HOMES.items()]
     show_table(["With weights", *(part.capitalize() for part in _RAM_PARTS)], homes)
+    print(f"Loading takes up to {summary['loading_bytes']:,} more for a moment.")
     print(f"\n{summary['flash_bytes']:,} bytes of flash, of which the arena is {summary['arena_bytes']:,}.")

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..builds import Build
 from ..errors import Problem
-from ..footprint import tensor_ram_bytes
+from ..footprint import LOADING_BYTES, tensor_ram_bytes
 from ..graph import Graph, Tensor
 from ..lower.program import kernel_name
 from ..plan.constants import constant_bytes
@@ -42,6 +42,7 @@ def summarise(build: Build, arch: str | None = None) -> dict[str, Any]:
         "peak_step": max(steps, key=lambda step: step["live_bytes"])["index"] if steps else None,
         "arch": arch,
         "ram": {home: {**asdict(need), "total": need.total} for home, need in footprint.ram.items()},
+        "loading_bytes": LOADING_BYTES,
         "arena_bytes": footprint.arena_bytes,
         "flash_bytes": footprint.flash_bytes,
     }
