@@ -9,7 +9,6 @@ import struct
 from .arena_file import ArenaError
 from .model import Model
 from .protocol import CHANNEL, EACH_SLICE, EACH_STEP, ROW, STEP
-from .slices import paced
 
 try:
     from binascii import crc32
@@ -28,12 +27,6 @@ CHECK = "<6I"  # after how many executed steps; the region's offset, run, stride
 _CHECK_BYTES = 24
 
 
-def check(path: str, progress: "Progress | None" = None) -> None:
-    """Raises ArenaError unless this board computes what the simulator did."""
-    with Model(path) as model:
-        _check_model(model, "", progress)
-
-
 def executed_steps(model: Model, part: str, progress: "Progress | None") -> "Generator[int, None, None]":
     """One inference, which yields each step's number once that step is done."""
     cursor = model._cursor
@@ -41,7 +34,7 @@ def executed_steps(model: Model, part: str, progress: "Progress | None") -> "Gen
     if progress:
         progress(part, step)
     # One step of the python engine can take minutes, too long to go without a sign of life.
-    for _ in paced(model, EACH_STEP if model.engine == "native" else EACH_SLICE):
+    for _ in model._paced(EACH_STEP if model.engine == "native" else EACH_SLICE):
         if not cursor[ROW] and not cursor[CHANNEL]:
             yield step
             step = cursor[STEP]
@@ -57,7 +50,8 @@ def region_sum(ram: bytearray, offset: int, run: int, stride: int, count: int) -
     return total
 
 
-def _check_model(model: Model, part: str, progress: "Progress | None") -> None:
+def check_model(model: Model, part: str, progress: "Progress | None") -> None:
+    """Raises ArenaError unless this board computes what the simulator did."""
     test = model._file.attachment(ATTACHMENT)
     if not test:
         raise ArenaError("the arena has no self-test: make it again with `tinyarena build`")
@@ -81,7 +75,7 @@ def _check_model(model: Model, part: str, progress: "Progress | None") -> None:
     for name in test[at:].decode().split("\n"):
         if name:
             with model._nested(name) as nested:
-                _check_model(nested, name, progress)
+                check_model(nested, name, progress)
 
 
 def _fill_inputs(model: Model, test: bytes, at: int) -> int:

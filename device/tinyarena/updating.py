@@ -2,6 +2,8 @@
 
 import os
 
+from .model import Model
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .selftest import Progress
@@ -12,9 +14,14 @@ TESTED = ".tested"
 _rename = getattr(os, "replace", os.rename)  # CPython on Windows renames over no file
 
 
-def install(path: str, name: str, progress: "Progress | None" = None) -> None:
-    from .selftest import check
+def check(path: str, progress: "Progress | None" = None) -> None:
+    with Model(path) as model:
+        from .selftest import check_model  # only now, into the RAM that loading has given back
 
+        check_model(model, "", progress)
+
+
+def install(path: str, name: str, progress: "Progress | None" = None) -> None:
     target = name if name.endswith(".arena") else name + ".arena"
     check(path, progress)
     # FAT renames over a file by deleting it first. The stop on the way lets `recover` finish the job.

@@ -16,6 +16,7 @@ import numpy as np
 
 from tinyarena import Model
 from tinyarena import selftest as device
+from tinyarena.protocol import STEP
 
 from .graph import Array, DType
 from .lower.program import Buffer, View
@@ -74,13 +75,13 @@ class Tracer:
         """Stops short at a fault, at a NaN (whose bits differ between CPUs), and in a loop that goes on too long."""
         program = self._layout.program
         self.is_complete = False
-        if program.reset_steps < len(program.steps):
-            self._fill_dead_ram(program.reset_steps)
         for model in self._models:
             for tensor, data in zip(model.inputs, inputs, strict=True):
                 tensor.data[:] = data
         steps = zip(*(device.executed_steps(model, "", None) for model in self._models), strict=True)
+        step = program.reset_steps
         for _ in range(len(program.steps) + _MOST_LOOP_STEPS):
+            self._fill_dead_ram(step)
             before = np.frombuffer(bytes(self.ram), np.uint8)
             try:
                 step, _ = next(steps)
@@ -89,11 +90,11 @@ class Tracer:
                 return
             except (IndexError, ZeroDivisionError):
                 return
-            self._fill_dead_ram(step)
             written = [view for _, view in program.steps[step].views() if _writes_tensor(view)]
             if any(self._made_nan(view, before) for view in written):
                 return
             yield Turn(step, [(region, view.dtype) for view in written if (region := self._agreed(self._span(view)))])
+            step = self._models[0]._cursor[STEP]
 
     def output_regions(self) -> list[Region]:
         views = ((port.view, port.tensor.size) for port in self._layout.program.outputs)
@@ -121,9 +122,14 @@ class Tracer:
                 return
 
     def _fill_dead_ram(self, step: int) -> None:
+        """Before a step: all but the buffers that earlier steps have left for it and for later ones."""
+        memory = self._layout.memory
+        is_dead = np.ones(len(self.ram), bool)
+        for buffer, life in memory.lifetimes.items():
+            if life.first < step <= life.last:
+                is_dead[memory.offsets[buffer] : memory.offsets[buffer] + buffer.size] = False
         for model, filling in zip(self._models, _FILLINGS, strict=True):
-            for start, end in self._layout.memory.gaps[step]:
-                model._ram[start:end] = bytes([filling]) * (end - start)
+            np.frombuffer(model._ram, np.uint8)[is_dead] = filling
 
     def _span(self, view: View) -> slice:
         assert isinstance(view.storage, Buffer)

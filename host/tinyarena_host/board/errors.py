@@ -25,7 +25,7 @@ class BoardRaised(TinyArenaError):
         elif kind == "OSError" and self.text.isdigit():
             message = f"the board's filesystem failed with error {self.text}. Check that it is mounted and writable."
         elif kind == "MemoryError":
-            message = f"the board ran out of RAM: {self.text}. Free some in boot.py, or use a smaller model."
+            message = f"the board ran out of RAM ({self.text}). Allocate less in boot.py, or use a smaller model."
         else:
             message = f"the board raised {kind}: {self.text}."
         super().__init__(message)

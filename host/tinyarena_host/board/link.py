@@ -49,7 +49,7 @@ class Link:
         self.printed = bytearray()  # what the board printed during the last call
         self.last_sign: Any = None  # what its last sign of life said
         self.is_idle = False  # whether the agent is known to await a request
-        self._has_crc = self._has_deflate = self._is_binary = False
+        self._has_crc = self._has_deflate = False
         self._numbers = itertools.count(1)
         self._nudges = itertools.cycle(range(1000))
         self._loaded: set[str] = set()
@@ -138,7 +138,7 @@ class Link:
             with contextlib.suppress(_AgentEnded):
                 frame = self._next_frame(time.monotonic() + 2 * PATIENCE)
                 if frame and frame[:2] == (0, _RESULT):
-                    self._has_crc, self._has_deflate, self._is_binary = frame[2]
+                    self._has_crc, self._has_deflate = frame[2]
                     return
             self.repl.enter()
         raise self.repl.noise()
@@ -149,9 +149,7 @@ class Link:
             packer = zlib.compressobj(9, wbits=-_WINDOW_BITS)
             body = min(body, b"\1" + packer.compress(request) + packer.flush(), key=len)
         body = self.checksum(body).to_bytes(4, "big") + body
-        if self._is_binary:
-            return _START + _ESCAPED.sub(lambda match: bytes([0xDB, match[0][0] ^ 64]), body) + b"\n"
-        return _START + base64.b64encode(body) + b"\n"
+        return _START + _ESCAPED.sub(lambda match: bytes([0xDB, match[0][0] ^ 64]), body) + b"\n"
 
     def _await_reply(self, number: int, sending_seconds: float, extra_seconds: float) -> _Frame | None:
         """None if the request must be sent again."""
@@ -172,8 +170,8 @@ class Link:
                 if frame[1] != _ALIVE:
                     return frame
                 heard, self.last_sign = time.monotonic(), frame[2]
-            elif frame and frame[1] == _REFUSED and (echo := _as_bytes(frame[2])).startswith(b"?"):
-                if echo in nudges:
+            elif frame and frame[1] == _REFUSED and frame[2].startswith(b"?"):
+                if frame[2] in nudges:
                     return None
             elif frame is None or frame[1] == _REFUSED and not nudges:
                 nudges.append(b"?%03d" % next(self._nudges))
@@ -207,10 +205,6 @@ class _AgentEnded(Exception):
 def _residue(data: bytes) -> int:
     """A checksum that a board can compute before it has any code of ours."""
     return int.from_bytes(data, "big") % _MODULUS
-
-
-def _as_bytes(echo: str | bytes) -> bytes:
-    return echo.encode() if isinstance(echo, str) else echo
 
 
 def _parse(line: bytes) -> _Frame:

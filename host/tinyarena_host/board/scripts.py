@@ -7,6 +7,9 @@ import functools
 import re
 from pathlib import Path
 
+# A space beside punctuation, or else a string, which must keep its spaces.
+_NEEDLESS_SPACE = re.compile(r"""(?P<text>'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|(?<=[^\w'"]) | (?=[^\w'"])""")
+
 
 class _Stripper(ast.NodeTransformer):
     """Removes what only readers and type checkers need."""
@@ -47,7 +50,12 @@ def runtime_tree(source: str) -> ast.Module:
 @functools.cache
 def minified(file: Path) -> bytes:
     lines = ast.unparse(runtime_tree(file.read_text("utf-8"))).splitlines()
-    return "\n".join(re.sub("^ +", lambda indent: indent[0][::4], line) for line in lines if line).encode()
+    return "\n".join(_squeezed(line) for line in lines if line).encode()
+
+
+def _squeezed(line: str) -> str:
+    code = line.lstrip()
+    return " " * ((len(line) - len(code)) // 4) + _NEEDLESS_SPACE.sub(lambda match: match["text"] or "", code)
 
 
 def script(name: str) -> bytes:

@@ -12,7 +12,7 @@ from . import package
 from .errors import BoardRaised, BoardSilent
 from .session import Session
 
-_SELF_TEST_BYTES = 3500  # of heap, for the self-test's modules
+_TESTING_BYTES = 11_000  # of heap, for what loading and the self-test need in passing; measured on the emulated boards
 _CHECK_BYTES = 24
 _COMFORT = 16 * 1024  # with less to spare, what else is in the heap and how it is divided begin to matter
 _SECONDS_PER_COST = 1e-6  # a slow CPU, doing floats in software
@@ -51,7 +51,7 @@ def check_ram(session: Session, candidate: Candidate, homes: tuple[str, ...] = (
     """Refuse a model that cannot fit. Returns whether it should be given an empty heap."""
     needs = candidate.build.footprint(candidate.arch).ram
     need = min((needs[home] for home in homes), key=lambda need: need.total)
-    testing = _SELF_TEST_BYTES + _CHECK_BYTES * len(candidate.build.layout.program.steps)
+    testing = _TESTING_BYTES + _CHECK_BYTES * len(candidate.build.layout.program.steps)
     free, largest = session.heap()
     if free >= need.total + testing + _COMFORT and largest >= need.largest_block + _COMFORT:
         return False
@@ -62,8 +62,8 @@ def check_ram(session: Session, candidate: Candidate, homes: tuple[str, ...] = (
         remedy = "Make the model int8 with --calibrate, which quarters its tensors, or use a board with more RAM"
     if need.total + testing > free:
         raise TinyArenaError(
-            f"{candidate.build.name} needs {need.total:,} bytes of RAM and {testing:,} to test it, and the board "
-            f"has {free:,} free: {need.total + testing - free:,} too few. {remedy}."
+            f"{candidate.build.name} needs {need.total:,} bytes of RAM and {testing:,} to load and test it, and "
+            f"the board has {free:,} free: {need.total + testing - free:,} too few. {remedy}."
         )
     if need.largest_block > largest:
         raise TinyArenaError(

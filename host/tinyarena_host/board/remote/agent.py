@@ -16,7 +16,7 @@ try:
 except ImportError:
     deflate = None
 
-stdin = getattr(sys.stdin, "buffer", sys.stdin)
+byte = bytearray(1)
 last: "list[Any]" = [0, None, 0, None]  # request's number, its reply, the time and value of the last sign of life
 
 
@@ -48,12 +48,23 @@ def load(source: bytes) -> None:
     exec(source, globals())
 
 
+def get() -> int:
+    sys.stdin.readinto(byte)
+    return byte[0]
+
+
+def get_line() -> bytes:
+    if hasattr(sys.stdin, "buffer"):
+        return sys.stdin.buffer.readline()[:-1]
+    line = bytearray()
+    while get() != 10:
+        line += byte
+    return bytes(line)
+
+
 def unpack(line: "Any") -> "Any":
-    if stdin is sys.stdin:
-        line = binascii.a2b_base64(line)
-    else:
-        for x in b"\1\2\3\4\5\n\r\xdb":
-            line = line.replace(bytes((219, x ^ 64)), bytes((x,)))
+    for x in b"\1\2\3\4\5\n\r\xdb":
+        line = line.replace(bytes((219, x ^ 64)), bytes((x,)))
     if digest(line[4:]) != int.from_bytes(line[:4], "big"):
         raise ValueError
     line = deflate.DeflateIO(io.BytesIO(line[5:]), 1, 10).read() if line[4] else line[5:]
@@ -62,14 +73,13 @@ def unpack(line: "Any") -> "Any":
 
 
 def serve() -> None:
-    send(0, 1, (digest is not adler, bool(deflate), stdin is not sys.stdin))
+    send(0, 1, (digest is not adler, bool(deflate)))
     while 1:
         # A byte at a time up to the start of a frame, so that Ctrl-C works even where it is no interrupt.
-        line = stdin.read(1)
-        if ord(line) == 3:
+        if get() == 3:
             raise KeyboardInterrupt
-        if ord(line) == 30:
-            line = stdin.readline()[:-1]
+        if byte[0] == 30:
+            line = get_line()
             try:
                 (number, name, arguments), data = unpack(line)
             except Exception:

@@ -13,10 +13,10 @@ def report(part: str, step: int) -> None:
 
 def self_test(path: str, name: str | None) -> None:
     """Given a name, install the model too."""
-    from tinyarena import selftest, updating
+    from tinyarena import updating
 
     gc.collect()
     if name:
         updating.install(path, name, report)
     else:
-        selftest.check(path, report)
+        updating.check(path, report)
