@@ -5,6 +5,7 @@ import struct
 import textwrap
 from array import array
 
+import numpy as np
 import pytest
 
 from tests.native.machines import CPUS, compiled, linked, module_from
@@ -12,6 +13,7 @@ from tinyarena.kernels.subset import Step, f32, wrap_i32
 from tinyarena_host import native
 from tinyarena_host.errors import TinyArenaError
 from tinyarena_host.lower.program import Helper
+from tinyarena_host.native import mpy
 from tinyarena_host.native.front import SubsetError, Translator
 from tinyarena_host.native.intrinsics import (
     advance,
@@ -220,3 +222,14 @@ def test_an_emulator_refuses_another_cpus_code():
     assert linked(code, native.emulated_loader("rv32imc"))(-7) == 49
     with pytest.raises(ValueError, match="that CPU"):
         native.emulated_loader("armv6m").link(io.BytesIO(code), 0, len(code))
+
+
+def test_the_m7_gets_the_code_of_the_m4f():
+    sections = [native.compile_helper(Helper(walk, "B-"), arch) for arch in ("armv7emsp", "armv7emdp")]
+    assert mpy.unwrap(sections[0].code, 7) == mpy.unwrap(sections[1].code, 8)
+    assert compiled(_square, "-", "armv7emdp")(12) == 144
+
+
+@pytest.mark.parametrize("arch", ["host", "host-checked", "armv6m"])
+def test_a_numpy_integer_is_passed_as_a_number(arch):
+    assert compiled(_square, "-", arch)(np.int64(9)) == 81

@@ -61,6 +61,7 @@ class EmulatedLoader(ABC):
         """Call the code with `data` at `data_address`. Returns its result and what has become of the data."""
 
     def _call(self, address: int, *arguments: Any) -> int:
+        arguments = tuple(int(each) if isinstance(each, np.integer) else each for each in arguments)
         views = {index: memoryview(each) for index, each in enumerate(arguments) if not isinstance(each, int)}
         views = {index: view.cast("B") if view.nbytes else memoryview(b"") for index, view in views.items()}
         regions = _regions(views)

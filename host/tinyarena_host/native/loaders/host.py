@@ -73,6 +73,8 @@ def _link(code: bytes, checked: bool) -> Callable[..., int]:
 def _pass(argument: Any) -> Any:
     if isinstance(argument, int | bytes):
         return argument
+    if isinstance(argument, np.integer):  # which has a buffer too
+        return int(argument)
     try:
         return _NO_BYTES.from_buffer(argument)
     except TypeError:  # read-only
