@@ -27,6 +27,7 @@ class Family:
     kernel: Kernel
     has_unaligned_words: bool = False
     widens_singles: bool = False
+    without_scratch: Kernel | None = None  # slower, for a dense layer whose widened input would take too much
     unrolling: int = 0  # of its assembled loops, in words of a column
     least_lead: int = 0
     has_memory_to_spare: bool = False
@@ -39,6 +40,7 @@ FAMILIES = {
         dsp.convolve,
         has_unaligned_words=True,
         widens_singles=True,
+        without_scratch=dsp.convolve_without_scratch,
         unrolling=4,
         least_lead=1,
         adapt=dsp_depthwise.adapt,
@@ -46,7 +48,9 @@ FAMILIES = {
     "thumb1": Family(paired_m0.convolve, unrolling=2, is_narrow=True),
     "thumb2": Family(paired.convolve, has_unaligned_words=True),
     "rv32": Family(paired_rv32.convolve, unrolling=1),
-    "xtensa": Family(xtensa.convolve, widens_singles=True, is_narrow=True, adapt=xtensa.adapt),
+    "xtensa": Family(
+        xtensa.convolve, widens_singles=True, without_scratch=paired.convolve, is_narrow=True, adapt=xtensa.adapt
+    ),
     "xtensa-base": Family(paired.convolve, is_narrow=True),
     "host": Family(vectors.convolve, has_unaligned_words=True, widens_singles=True, has_memory_to_spare=True),
 }
@@ -107,8 +111,8 @@ def _in_blocks(step: Step, family: Family, room: int) -> Step:
     fits_blocks = family.has_memory_to_spare or 2 * BLOCK * column + 2 * staged <= max(room, _BLOCK_ALLOWANCE)
     has_blocks = step.rows >= BLOCK and fits_blocks
     is_long_dense = step.rows == 1 and 2 * column + staged > max(room, _DENSE_ALLOWANCE)
-    if is_long_dense and family.widens_singles and not family.has_memory_to_spare:
-        family = FAMILIES["thumb2"]  # slower, but it reads a column where it lies
+    if is_long_dense and family.without_scratch:
+        family = replace(family, kernel=family.without_scratch, widens_singles=False)
     spread = 2 * column * (BLOCK if has_blocks else family.widens_singles)
     scratch = Scratch(spread + staged * (2 if has_blocks else 1))
     fields: dict[str, Argument] = {

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import pairwise
 
 from tinyarena.kernels.subset import Ints
 
 from ..intrinsics import advance, assembled, inline
-from .blocks import BLOCK, Blocks, convolve_in_blocks, multiply_channels
+from .blocks import BLOCK, Blocks, convolve_in_blocks, multiply_channels, single_by_fours
 from .rounding import GENERAL, SIGNED
 from .thumb import ASR, LR, LSL, NE, PC, SP, Thumb2
 
@@ -135,6 +136,39 @@ def _multiply_code(constants: Mapping[str, int], slots: Mapping[str, int], pixel
     return code.code()
 
 
+def _dot_four_code(constants: Mapping[str, int], slots: Mapping[str, int]) -> bytes:
+    """(step, column, filters, sums). The column is widened as it is read, which needs no scratch."""
+    code, column, filters, groups = Thumb2(), 1, (2, 3, 8, 9), 0
+    even, odd, half, word = 10, 11, 12, LR
+    code.push((3, *range(4, 12), LR))
+    code.ldr(groups, 0, slots["groups"])
+    code.add_constant(half, groups, 3)
+    code.add_constant(filters[0], filters[0], 4)
+    for previous, following in pairwise(filters):
+        code.add_shifted(following, previous, half, LSL, 2)
+    for total in _SUMS:
+        code.immediate("movs", total, 0)
+    loop = code.here()
+    code.ldr_advancing(odd, column)
+    code.sxtb16(even, odd, odd_bytes=False)
+    code.sxtb16(odd, odd, odd_bytes=True)
+    for weights, total in zip(filters, _SUMS, strict=True):
+        code.ldr_advancing(word, weights)
+        for odd_bytes, inputs in enumerate((even, odd)):
+            code.sxtb16(half, word, bool(odd_bytes))
+            code.smlad(total, half, inputs, total)
+    code.immediate("subs", groups, 1)
+    code.branch_back(NE, loop)
+    code.ldr(0, SP, 0)
+    code.stm(0, _SUMS)
+    code.pop((3, *range(4, 12), PC))
+    return code.code()
+
+
+@assembled(_dot_four_code)
+def _dot_four(step: Blocks, column: Ints, filters: Ints, sums: Ints) -> None: ...
+
+
 @assembled(partial(_spread_code, pixels=2))
 def _spread_two(step: Blocks, first: Ints, second: Ints, spread: Ints) -> None: ...
 
@@ -164,3 +198,12 @@ def _single(step: Blocks, column: Ints, target: Ints) -> None:
 
 def convolve(step: Blocks) -> None:
     convolve_in_blocks(step, _spread, _multiply_block, _single)
+
+
+@inline
+def _single_in_place(step: Blocks, column: Ints, target: Ints) -> None:
+    single_by_fours(step, column, target, _dot_four)
+
+
+def convolve_without_scratch(step: Blocks) -> None:
+    convolve_in_blocks(step, _spread, _multiply_block, _single_in_place)
