@@ -8,7 +8,7 @@ from tests.boards import SPECS
 
 _REPLAY = """
 from tinyarena import Model
-model = Model("model.arena", engine="native")
+model = Model("model.arena", engine=%r)
 
 def replay():
     with open("inputs", "rb") as source, open("outputs", "wb") as target:
@@ -21,7 +21,7 @@ def replay():
 """
 
 
-def install(board, build, samples):
+def install(board, build, samples, engine="native"):
     """`samples` holds a list of input arrays for each inference."""
     inputs = b"".join(
         np.asarray(values, tensor.dtype).tobytes()
@@ -29,7 +29,7 @@ def install(board, build, samples):
         for values, tensor in zip(sample, build.graph.inputs, strict=True)
     )
     board.put_files({"model.arena": build.arena([SPECS[board.name].arch]), "inputs": inputs})
-    board.run(_REPLAY % len(samples))
+    board.run(_REPLAY % (engine, len(samples)))
 
 
 def replay(board, build):

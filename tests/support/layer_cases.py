@@ -106,7 +106,10 @@ class Cases:
         data, samples = self.model.build(), self.samples(steps)
         expected = (oracle or self.scheme.oracle)(data, samples)
         assert len(np.unique(np.concatenate([out.ravel() for outs in expected for out in outs]))) > 20
-        return assert_matches(data, samples, expected, FLOAT_TOLERANCE if self.scheme is FLOAT else 0, cpus)
+        build = assert_matches(data, samples, expected, FLOAT_TOLERANCE if self.scheme is FLOAT else 0, cpus)
+        # An arena finds the source's weights among its packed ones.
+        assert pipeline.prepare_bytes(build.arena(), "model").layout.constants.data == build.layout.constants.data
+        return build
 
     def check_on_the_host(self):
         """For more outputs than the other engines have time for."""

@@ -1,4 +1,4 @@
-"""Softmax of int16, and log-softmax and L2 normalisation of bytes. A row is one vector along the last axis."""
+"""Softmax of int16, and log-softmax and L2 normalisation of bytes."""
 
 from .fixed_point import (
     INT32_MAX,
@@ -11,8 +11,9 @@ from .fixed_point import (
     shift_right_rounding,
 )
 from .softmax import SUM_INTEGER_BITS, reciprocal
-from .subset import Ints, Step, int32, int64, leading_zeros, wrap_i32
+from .subset import Ints, int32, int64, leading_zeros, wrap_i32
 from .unary import interpolate
+from .vectors import Vectors, find_largest
 
 # In Q31.
 _SQRT_HALF = 1518500250
@@ -23,12 +24,6 @@ _NUMERATOR_CUBIC = 117049297
 _DENOMINATOR_CONSTANT = 1057819769
 _DENOMINATOR_SQUARE = 127690142
 _DENOMINATOR_LINEAR = 638450708
-
-
-class Vectors(Step):
-    source: Ints
-    target: Ints
-    depth: int
 
 
 class WideSoftmax(Vectors):
@@ -54,17 +49,10 @@ class Normalise(Vectors):
     output_zero_point: int
 
 
-def _largest(source: Ints, start: int, end: int) -> int:
-    largest = source[start]
-    for at in range(start, end):
-        largest = max(largest, source[at])
-    return largest
-
-
 def softmax_i16(step: WideSoftmax) -> None:
     for start in range(step.row_start * step.depth, step.row_end * step.depth, step.depth):
         end = start + step.depth
-        largest = _largest(step.source, start, end)
+        largest = step.source[find_largest(step.source, start, end)]
         total = 0
         for at in range(start, end):
             below = requantise(step.source[at] - largest, step.multiplier, step.shift)
@@ -98,7 +86,7 @@ def _logarithm(value: int) -> int:
 def log_softmax(step: LogSoftmax) -> None:
     for start in range(step.row_start * step.depth, step.row_end * step.depth, step.depth):
         end = start + step.depth
-        largest = _largest(step.source, start, end)
+        largest = step.source[find_largest(step.source, start, end)]
         total = 0
         for at in range(start, end):
             term = step.exponentials[min(largest - step.source[at], step.last_entry)]

@@ -197,7 +197,7 @@ def _arithmetic(layer: Layer, scaling: ByChannel) -> dict[str, Argument]:
 def _largest_sum(layer: Layer) -> int:
     """A bound on the magnitude of a sum of products."""
     largest_input, largest_weight = (
-        2 ** (8 * tensor.dtype.itemsize - (tensor.dtype.kind == "i"))
+        (1 << 8 * tensor.dtype.itemsize - (tensor.dtype.kind == "i"))
         + int(abs(quantisation_of(tensor).zero_points).max())
         for tensor in (layer.source, layer.weights)
     )

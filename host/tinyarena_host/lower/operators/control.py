@@ -27,7 +27,7 @@ def lower_if(builder: Builder, op: Operator) -> None:
     builder.place(end)
 
 
-@lowers("WHILE", note="Loop variables keep their shapes.")
+@lowers("WHILE", note="Loop variables keep their shapes. `inspect` counts the work of one round.")
 def lower_while(builder: Builder, op: Operator) -> None:
     test, body = op.subgraphs
     initial = _operands(op)

@@ -6,6 +6,8 @@ other schemes are in `layer.py`.
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from tinyarena.kernels.convolution import convolve
@@ -89,7 +91,8 @@ def _transposed_geometry(op: Operator) -> Geometry:
     ]
     if padding == "EXPLICIT":
         pads = op.options["pads"][0::2]
-    return Geometry(*source.shape, *output.shape[1:], *filters, *strides, 1, 1, *pads)
+    sizes = (*source.shape, *output.shape[1:], *filters, *strides)
+    return replace(Geometry(*sizes), pad_top=pads[0], pad_left=pads[1])
 
 
 def _bias(op: Operator, index: int) -> Tensor | None:
