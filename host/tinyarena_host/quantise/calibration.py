@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import TinyArenaError
 from ..graph import Array, Graph, Operator, Tensor
-from .scales import NOTHING, Range, is_float
+from .scales import NOTHING, Range, finite, is_float
 
 Evaluate = Callable[[Graph, list[Array]], list[Array]]
 
@@ -29,7 +29,7 @@ class Calibration:
         found = NOTHING
         for tensor in tensors:
             if tensor.data is not None:
-                found = found.including(Range.of(tensor.data[np.isfinite(tensor.data)]))
+                found = found.including(Range.of(finite(tensor.data)))
             found = found.including(self.ranges.get(tensor, NOTHING))
         return found
 
@@ -59,13 +59,15 @@ def calibrate(graph: Graph, samples: list[Array], evaluate: Evaluate) -> Calibra
     result, outputs = Calibration(), []
     for batch in _batches(samples, max(1, _MOST_BYTES_AT_ONCE // sample_bytes)):
         seen = observe(probed, [*graph.outputs, *watched, *extremes], batch, evaluate)
+        _check_outputs(graph, watched, seen)
+        seen = {tensor: finite(values) for tensor, values in seen.items()}
         outputs.append([seen[tensor] for tensor in graph.outputs])
         result.first_values = result.first_values or seen
         for tensor in watched:
             _record(result, tensor, seen[tensor])
-            rows = seen[tensor].reshape(-1, max(tensor.shape[-1:] + (1,)))
-            share = rows.mean(axis=0, dtype=np.float64) * len(batch[0]) / len(samples[0]) if len(rows) else 0
-            result.means[tensor] = result.means.get(tensor, 0) + np.asarray(share)
+            rows = seen[tensor].reshape(-1, tensor.shape[-1] if tensor.shape else 1)
+            share = rows.mean(axis=0, dtype=np.float64) * len(batch[0]) / len(samples[0])
+            result.means[tensor] = result.means.get(tensor, 0) + share
         for tensor, pair in inner.items():
             _record(result, tensor, np.stack([seen[extreme] for extreme in pair]))
     result.outputs = [np.concatenate(parts) for parts in zip(*outputs, strict=True)]
@@ -86,14 +88,18 @@ def _batches(samples: list[Array], size: int) -> Iterator[list[Array]]:
         yield [values[start : start + size] for values in samples]
 
 
-def _record(calibration: Calibration, tensor: Tensor, values: Array) -> None:
-    found = Range.of(values)
-    if not np.isfinite(found).all():
+def _check_outputs(graph: Graph, watched: list[Tensor], seen: dict[Tensor, Array]) -> None:
+    """Inside, such values may be harmless: a guarded division computes them and then discards them."""
+    if not all(np.isfinite(seen[tensor]).all() for tensor in graph.outputs):
+        first = next(tensor for tensor in (*watched, *graph.outputs) if not np.isfinite(seen[tensor]).all())
         raise TinyArenaError(
-            f"on the calibration data, the float model computes NaN or infinity in '{tensor.name}'. {_REAL_DATA}, "
-            "scaled as in training."
+            f"on the calibration data, the float model computes NaN or infinity, first in '{first.name}'. "
+            f"{_REAL_DATA}, scaled as in training."
         )
-    calibration.ranges[tensor] = found.including(calibration.ranges.get(tensor, NOTHING))
+
+
+def _record(calibration: Calibration, tensor: Tensor, values: Array) -> None:
+    calibration.ranges[tensor] = Range.of(values).including(calibration.ranges.get(tensor, NOTHING))
 
 
 def _varying_floats(graph: Graph) -> list[Tensor]:

@@ -74,6 +74,11 @@ def to_integers(values: Array, scales: Array | float, zero_point: int = 0, dtype
     return np.asarray(np.clip(rounded, limits.min, limits.max), dtype)
 
 
+def finite(values: Array) -> Array:
+    """With zero for NaN and infinity, which no range can hold."""
+    return values if np.isfinite(values).all() else np.nan_to_num(values, posinf=0, neginf=0)
+
+
 def to_reals(values: Array, tensor: Tensor) -> Array:
     reals = values.astype(np.float64)
     return (reals - tensor.zero_point) * tensor.scale if tensor.quantisation else reals

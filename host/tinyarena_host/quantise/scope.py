@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import numpy as np
-
 from ..graph import Operator, Tensor
-from .scales import Grid, Range, is_float, on_grid
+from .scales import Grid, Range, finite, is_float, on_grid
 
 
 class Scope:
@@ -53,7 +51,7 @@ class Scope:
         if tensor in self.integers:
             return Grid.of(self.integers[tensor])
         if tensor.data is not None:
-            return Grid.covering(Range.of(tensor.data[np.isfinite(tensor.data)]))
+            return Grid.covering(Range.of(finite(tensor.data)))
         return self.grids[tensor]
 
     def result(self, tensor: Tensor, grid: Grid | None = None) -> Tensor:

@@ -151,7 +151,34 @@ def _tile(op: Operator) -> list[Operator]:
 
 
 def _select(op: Operator) -> list[Operator]:
-    return [replace(op, kind="SELECT_V2")] if op.input(0).shape in ((), op.outputs[0].shape) else [op]
+    condition, if_true, if_false, output = op.input(0), op.input(1), op.input(2), op.outputs[0]
+    if op.kind == "SELECT" and condition.shape not in ((), output.shape):
+        return [op]
+    if output.dtype != np.int32:
+        return [replace(op, kind="SELECT_V2")]
+    # Keras's Embedding selects indices, which TFLM cannot do. Multiplying by zero or one does the same.
+    is_true, is_false = _like(output, condition.shape), _like(output, condition.shape)
+    kept, other = (_like(output, np.broadcast_shapes(condition.shape, x.shape)) for x in (if_true, if_false))
+    return [
+        Operator("CAST", [condition], [is_true]),
+        Operator("SUB", [_constant(1), is_true], [is_false]),
+        Operator("MUL", [if_true, is_true], [kept]),
+        Operator("MUL", [if_false, is_false], [other]),
+        Operator("ADD", [kept, other], [output]),
+    ]
+
+
+def _space_to_batch(op: Operator) -> list[Operator]:
+    """TFLM's own padding ignores the zero point."""
+    image, amounts = op.input(0), op.input(2).data
+    if amounts is None or not amounts.any():
+        return [op]
+    margins = np.array([[0, 0], *amounts, *[[0, 0]] * (len(image.shape) - 1 - len(amounts))])
+    padded = _like(image, (margins.sum(axis=1) + image.shape).tolist())
+    return [
+        Operator("PAD", [image, _constant(margins)], [padded]),
+        replace(op, inputs=[padded, op.input(1), _constant(np.zeros_like(amounts))]),
+    ]
 
 
 def _clamp(op: Operator) -> list[Operator]:
@@ -169,5 +196,7 @@ _REWRITES: dict[str, Callable[[Operator], list[Operator]]] = {
     "RESHAPE": _reshape,
     "TILE": _tile,
     "SELECT": _select,
+    "SELECT_V2": _select,
+    "SPACE_TO_BATCH_ND": _space_to_batch,
     **dict.fromkeys(_CLAMPS_WITHOUT_KERNEL, _clamp),
 }

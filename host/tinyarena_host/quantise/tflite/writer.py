@@ -10,8 +10,7 @@ from flatbuffers import flexbuffers
 
 from ...graph import Array, Graph, Operator, Quantisation, Tensor
 from ...read.tflite.dialect import TFLITE
-from ...read.tflite.options import ENUMERATIONS, TABLE_OF
-from ...read.tflite.options import default_options
+from ...read.tflite.options import ENUMERATIONS, TABLE_OF, default_options
 from .legalise import legalise
 
 _SCHEMA_VERSION = 3

@@ -29,7 +29,7 @@ def find_outputs(nodes: dict[str, Node]) -> list[Node]:
 def output_ports(node: Node) -> list[Port]:
     """The outputs of a node that a user may want, whether or not the graph reads them."""
     count = max(node.integer("num_split"), node.integer("num") if node.kind == "Unpack" else 0)
-    count = len(node.inputs) if node.kind == "IdentityN" else count
+    count = {"IdentityN": len(node.inputs), "TopKV2": 2}.get(node.kind, count)
     return [(node.name, index) for index in range(min(max(count, 1), _MOST_OUTPUTS))]
 
 

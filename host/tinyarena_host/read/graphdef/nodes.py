@@ -23,6 +23,8 @@ _OUTPUT_NAMES = {
     **dict.fromkeys(("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"), _BATCH_NORM_OUTPUTS),
     **dict.fromkeys(("LSTMBlockCell", "BlockLSTM", "BlockLSTMV2"), "i cs f o ci co h"),
     "GRUBlockCell": "r u c h",
+    "TopKV2": "values indices",
+    "ListDiff": "out idx",
     "Switch": "output_false output_true",
     "Merge": "output value_index",
     "TensorArrayV3": "handle flow",

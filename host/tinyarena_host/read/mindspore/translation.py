@@ -66,8 +66,9 @@ def translate(node: Node, e: Emitter, computed: Sequence[Tensor]) -> list[Tensor
 
 
 def _has_integer_form(node: Node) -> bool:
-    if node.kind in _WEIGHTED and any(stored.dtype == np.float32 for stored in (*node.inputs[1:], *node.outputs)):
-        return False
+    values = node.inputs[:1] if node.kind in ("PadFusion", "Resize") else node.inputs
+    if any(stored.dtype == np.float32 for stored in (*values, *node.outputs)):
+        return node.kind == "QuantDTypeCast"
     if node.kind == "ReduceFusion":
         return node["mode"] in ("MEAN", "SUM") and not node["to_end"]
     if node.kind == "Eltwise":

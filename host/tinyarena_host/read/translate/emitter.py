@@ -74,7 +74,7 @@ class Emitter:
         return list(self._memory[key])
 
     def keep(self, op: Operator) -> list[Tensor]:
-        """Leave a foreign operator as it is, with the output shapes that the caller has worked out."""
+        """Add an operator whose outputs the caller has made. A foreign one must have their shapes too."""
         self._settle(op)
         return op.outputs
 

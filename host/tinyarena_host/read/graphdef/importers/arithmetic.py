@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 
 from ....errors import Unsupported
-from ....graph import Tensor
+from ....graph import Operator, Tensor
 from ...translate import activations, layers, movement
 from ...translate.emitter import CUT_IT_OFF, Emitter, axis_of, integer_of, integers_of
 from ..nodes import Node
@@ -115,3 +115,9 @@ def _arg_extreme(e: Emitter, node: Node, x: Tensor, axis: Tensor) -> Tensor:
 def _cumulative_sum(e: Emitter, node: Node, x: Tensor, axis: Tensor) -> Tensor:
     at = e.constant(axis_of(x, integer_of(axis, "axis")), np.int32)
     return e.op("CUMSUM", x, at, exclusive=node.flag("exclusive"), reverse=node.flag("reverse"))
+
+
+@imports("TopKV2")
+def _top(e: Emitter, node: Node, x: Tensor, count: Tensor) -> list[Tensor]:
+    values, indices = (Tensor(node.name, dtype, (), has_shape=False) for dtype in (x.dtype, np.dtype(np.int32)))
+    return e.keep(Operator("TOPK_V2", [x, count], [values, indices]))

@@ -184,7 +184,18 @@ def _resize(e: Emitter, node: Node, x: Tensor, target: Tensor | None = None) -> 
     size = (
         [node["height"], node["width"]] if target is None else _target_size(node, x, values_of(target, "size").ravel())
     )
+    if (node["method"], node["coordinates"]) == ("NEAREST", "HALF_PIXEL"):
+        return _nearest_below(e, x, size)
     return layers.resize(e, kind, x, size, node["coordinates"] == "ALIGN_CORNERS", node["coordinates"] == "HALF_PIXEL")
+
+
+def _nearest_below(e: Emitter, x: Tensor, size: list[int]) -> Tensor:
+    """With half-pixel centres the runtime rounds each position down, where TFLite takes the nearest pixel."""
+    for axis, length in enumerate(size, start=1):
+        scale = np.float32(length) / np.float32(x.shape[axis])
+        positions = (np.arange(movement.part_count(length), dtype=np.float32) + 0.5) / scale - 0.5
+        x = movement.gather(e, x, e.constant(np.maximum(positions, 0), np.int32), axis)
+    return x
 
 
 def _target_size(node: Node, x: Tensor, given: Array) -> list[int]:

@@ -97,9 +97,8 @@ def _slice(e: Emitter, node: Node, x: Tensor, begin: Tensor, size: Tensor) -> Te
 
 @imports("Crop")
 def _crop(e: Emitter, node: Node, x: Tensor, like: Tensor) -> Tensor:
-    axis = axis_of(x, node["axis"])
-    offsets = node["offsets"] * (len(x.shape) - axis) if len(node["offsets"]) == 1 else node["offsets"]
-    return movement.box(e, x, [0] * axis + offsets, like.shape)
+    starts = [0] * axis_of(x, node["axis"]) + node["offsets"] + [0] * len(x.shape)
+    return movement.box(e, x, starts[: len(x.shape)], like.shape)
 
 
 @imports("StridedSlice")
