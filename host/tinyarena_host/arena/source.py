@@ -97,9 +97,13 @@ def decode_source(source: bytes, constants: bytes) -> Graph:
 
 def _array(place: dict[str, Any], dtype: Any, shape: tuple[int, ...], constants: bytes, pool: bytes) -> Array:
     buffer, offset = (pool, place["pool"]) if "pool" in place else (constants, place["constants"])
-    if np.dtype(dtype).kind not in _NUMBER_KINDS or math.prod(shape) > len(buffer) or min(shape, default=0) < 0:
+    strides = place.get("strides")
+    # numpy checks neither that the offset is positive nor that its own sums do not overflow.
+    is_near = all(isinstance(step, int) and 0 <= step <= max(len(buffer), 8) for step in (offset, *(strides or ())))
+    is_small = math.prod(shape) <= len(buffer) and min(shape, default=0) >= 0
+    if np.dtype(dtype).kind not in _NUMBER_KINDS or not is_near or not is_small:
         raise ValueError("an array does not fit the file")
-    return np.ndarray(shape, dtype, buffer, offset, place.get("strides")).copy()
+    return np.ndarray(shape, dtype, buffer, offset, strides).copy()
 
 
 def _tensor(entry: dict[str, Any], constants: bytes, pool: bytes) -> Tensor:
