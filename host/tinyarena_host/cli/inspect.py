@@ -71,19 +71,9 @@ def _show_refused(summary: dict[str, Any]) -> None:
 
 
 def _show_costs(summary: dict[str, Any]) -> None:
-    rows = [
-        [
-            step["index"],
-            step["operator"],
-            step["macs"],
-            step["weight_bytes"],
-            step["live_bytes"],
-            short_name(step["name"]),
-        ]
-        for step in summary["steps"]
-        if not step["is_reset"]
-    ]
-    show_table(["Step", "Operator", "MACs", "Weights", "Live RAM", "Output"], rows)
+    keys = ("index", "operator", "macs", "weight_bytes", "live_bytes", "scratch_bytes")
+    rows = [[*map(step.get, keys), short_name(step["name"])] for step in summary["steps"] if not step["is_reset"]]
+    show_table(["Step", "Operator", "MACs", "Weights", "Live RAM", "Scratch", "Output"], rows)
     print(f"\n{summary['macs']:,} multiply-accumulates; {summary['weight_bytes']:,} bytes of weights.")
     peak = summary["peak_step"]
     where = "" if peak is None else f"; step {peak} ({summary['steps'][peak]['operator']}) sets the peak"

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any
 
+from .. import native
 from ..builds import Build
 from ..errors import Problem
 from ..footprint import LOADING_BYTES, tensor_ram_bytes
 from ..graph import Graph, Tensor
-from ..lower.program import kernel_name
+from ..lower.program import Scratch, kernel_name
 from ..plan.constants import constant_bytes
 
 USUAL_ARCH = "armv7emsp"
@@ -19,6 +20,10 @@ def summarise(build: Build, arch: str | None = None) -> dict[str, Any]:
     arch = arch or USUAL_ARCH
     footprint, steps = build.footprint(arch), describe_steps(build)
     memory = build.layout.memory
+    for step, variant in zip(steps, native.tuned_steps(build.layout, arch), strict=True):
+        scratches = (view.storage.size for _, view in variant.views() if isinstance(view.storage, Scratch))
+        step["scratch_bytes"] = max(scratches, default=0)
+    peak = max(steps, key=lambda step: step["live_bytes"] + step["scratch_bytes"], default=None)
     return {
         **_describe_graph(build.name, build.graph),
         "problems": [],
@@ -39,7 +44,7 @@ def summarise(build: Build, arch: str | None = None) -> dict[str, Any]:
         "macs": sum(step["macs"] for step in steps),
         "weight_bytes": len(build.layout.constants.data),
         "tensor_ram_bytes": tensor_ram_bytes(build),
-        "peak_step": max(steps, key=lambda step: step["live_bytes"])["index"] if steps else None,
+        "peak_step": peak["index"] if peak else None,
         "arch": arch,
         "ram": {home: {**asdict(need), "total": need.total} for home, need in footprint.ram.items()},
         "loading_bytes": LOADING_BYTES,

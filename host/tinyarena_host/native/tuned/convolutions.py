@@ -15,7 +15,7 @@ from .rounding import GENERAL, has_odd_shifts, rounding_of
 
 # Scratch that a step may always have, even where the plan has no gap for it.
 _BLOCK_ALLOWANCE = 3072
-_DENSE_ALLOWANCE = 1536
+_DENSE_ALLOWANCE = 768
 _LONGEST_SHORT_LINE = 16  # in copies
 _MOST_UNROLLED_TAPS = 25
 _MOST_OUTPUTS_IN_TILE = 48
