@@ -139,6 +139,14 @@ def test_dead_code_goes_and_state_stays(to_tensors, updates):
     assert (kinds(graph).count("NEG"), kinds(graph).count("ASSIGN_VARIABLE")) == (1, updates)
 
 
+@pytest.mark.parametrize("name", [[], 1.5, None])
+def test_an_option_of_the_wrong_type_is_a_problem(name):
+    graph = read_model(accumulator().build(), "model")
+    graph.operators[1].options["shared_name"] = name
+    (problem,) = simplify(graph).problems
+    assert "shared_name has the wrong type" in problem.cause
+
+
 def loop(step):
     """Three rounds of `step(body, value, weights)`, whose constant weights arrive as a loop variable."""
     model = ModelBuilder()

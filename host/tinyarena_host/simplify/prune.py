@@ -53,5 +53,5 @@ def _state_used(op: Operator, producers: dict[Tensor, Operator]) -> set[Hashable
     inner = [inner for subgraph in op.subgraphs for graph in subgraph.walk() for inner in graph.operators]
     sources = [producers[tensor] for tensor in present(op) if tensor in producers]
     handles = (handle.options for handle in (*inner, *sources) if handle.kind == "VAR_HANDLE")
-    names = {(options.get("container", ""), options.get("shared_name", "")) for options in handles}
+    names = {(str(options.get("container", "")), str(options.get("shared_name", ""))) for options in handles}
     return {*names, *(tensor for tensor in (*present(op), *op.outputs) if tensor.is_variable)}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from numbers import Integral, Real
 
 import numpy as np
 
@@ -17,6 +18,13 @@ from .shapes import infer_shapes
 from .tensor_lists import fuse_list_writes
 from .weights import WeightWidener
 
+_OPTION_TYPES: dict[type, tuple[type, ...]] = {
+    bool: (Integral, np.bool_),
+    int: (Integral,),
+    float: (Real,),
+    str: (str,),
+    list: (list, tuple),
+}
 _SHRINK = "Use a smaller input or model"
 _FIXED_SHAPES = "Give loop variables and the results of both branches fixed shapes, and export with a fixed batch size"
 
@@ -63,7 +71,7 @@ class Settler:
         if isinstance(op, Deferred):
             op.expand(op, partial(self._settle_expanded, settled))
             return
-        op.options = default_options(op.kind) | op.options
+        _complete_options(op)
         if op.kind in ("IF", "WHILE", "CALL_ONCE"):
             self._settle_subgraphs(op)
             settled.append(op)
@@ -105,6 +113,13 @@ class Settler:
                 cause = f"the shape of '{output.name}' depends on data: {list(one.shape)} or {list(other.shape)}"
                 raise Unsupported(cause, _FIXED_SHAPES)
             output.shape, output.has_shape = one.shape, one.has_shape
+
+
+def _complete_options(op: Operator) -> None:
+    """Fill in absent options and check the types of the others, which an arena's source holds as untyped JSON."""
+    for name, default in default_options(op.kind).items():
+        value = op.options.setdefault(name, default)
+        expect(isinstance(value, _OPTION_TYPES[type(default)]), f"its option {name} has the wrong type")
 
 
 def _bind_arguments(op: Operator) -> None:
