@@ -143,15 +143,17 @@ class Tracer:
         return bool((np.isnan(now.view("<f4")) & (now.view("<u4") != before[self._span(view)].view("<u4"))).any())
 
     def _agreed(self, span: slice) -> Region | None:
-        """The bytes on which the simulators agree, if they lie in a regular pattern, or else their longest run."""
+        """Of the bytes on which the simulators agree: the regular pattern at their start, or their longest run."""
         first, second = (np.frombuffer(model._ram, np.uint8)[span] for model in self._models)
         edges = np.flatnonzero(np.diff(first == second, prepend=False, append=False))
         starts, runs = edges[::2] + span.start, edges[1::2] - edges[::2]
         if not len(runs):
             return None
-        if len(set(runs)) == 1 and len(set(np.diff(starts))) == 1:
-            return Region(int(starts[0]), int(runs[0]), int(starts[1] - starts[0]), len(runs))
-        return Region(int(starts[runs.argmax()]), int(runs.max()), 0, 1)
+        stride = int(starts[1] - starts[0]) if len(runs) > 1 else 0
+        fits = (runs >= runs[0]) & (starts == starts[0] + stride * np.arange(len(runs)))
+        pattern = Region(int(starts[0]), int(runs[0]), stride, int(np.cumprod(fits).sum()))
+        longest = Region(int(starts[runs.argmax()]), int(runs.max()), 0, 1)
+        return max(longest, pattern, key=lambda region: region.run * region.count)
 
 
 def self_test(build: Build) -> bytes:

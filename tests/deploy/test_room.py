@@ -2,6 +2,7 @@
 
 import os
 import re
+import zlib
 
 import pytest
 
@@ -25,17 +26,31 @@ def refusal(board, *arguments, **keywords):
 
 
 def shortfall(message):
+    assert "too few" in message
     return int(re.search(r"([\d,]+) too few", message)[1].replace(",", ""))
 
 
-def test_the_ram_that_a_refusal_asks_for_is_enough(deployed, tmp_path):
-    large = sample(1, side=120)
-    message = refusal(deployed(heap_kib=64), large.save(tmp_path))
+@pytest.mark.parametrize("units, side", [(6, 6), (6, 120), (3000, 60)])
+def test_the_least_heap_that_deploy_accepts_is_enough(deployed, tmp_path, units, side):
+    large, board = sample(1, units, side), deployed(heap_kib=32)
+    model = large.save(tmp_path)
+    board.put_files({"net.arena": prepare(model).arena([board.arch]), "input": large.input})  # spares the upload
+    message, flash = refusal(board, model), board.snapshot()
     assert "RAM" in message and "smaller model" in message
-    board = deployed(heap_kib=64 + int(shortfall(message) * 1.03) // 1024 + 1)  # the heap's tables take a share
-    deploy(large.save(tmp_path), port=board.port)
+    least = 32 + shortfall(message) // 1024
+    for heap_kib in range(least, least + 5):  # the heap's own tables take a share of what is added
+        board.wipe(heap_kib, flash_kib=512, flash=flash)
+        try:
+            deploy(model, port=board.port)
+            break
+        except TinyArenaError as error:
+            assert shortfall(str(error)) < 4000
+    else:
+        pytest.fail("the refusal asked for too little")
     board.reset()
-    board.run("from tinyarena import Model\nModel('net.arena').invoke()")
+    board.run("from tinyarena import Model\nmodel = Model('net.arena')")
+    board.run("open('input', 'rb').readinto(model.inputs[0].data)\nmodel.invoke()")
+    assert board.value("__import__('binascii').crc32(model.outputs[0].data)") == zlib.crc32(large.answer)
 
 
 def test_a_divided_heap_is_refused(deployed, tmp_path):

@@ -9,6 +9,7 @@ from tinyarena import arena_file
 
 from .. import pipeline
 from ..errors import TinyArenaError
+from .errors import BoardRaised
 from .rom import Rom
 from .session import Session, root_of
 from .staging import FlashShortage, Staging, blocks_for
@@ -20,7 +21,7 @@ class Installation:
     def __init__(self, session: Session, candidate: Candidate, target: str, in_place: bool) -> None:
         self._session, self._target, self._in_place = session, target, in_place
         self.storage = Storage(session)
-        self._is_tight = check_ram(session, candidate, ("romfs",) if is_in_rom(target) else ("file", "ram"))
+        _check_ram(session, candidate, target)
         self._arenas = self.storage.settle()
         self._rom = Rom(self.storage) if is_in_rom(target) else None
         self._staging = Staging(self.storage)
@@ -55,9 +56,7 @@ class Installation:
             try:
                 build = pipeline.prepare_bytes(data, path)
                 models[path] = Candidate(build, self._session.arch if _has_native_code(data) else None)
-                self._is_tight |= check_ram(
-                    self._session, models[path], ("romfs",) if is_in_rom(path) else ("file", "ram")
-                )
+                _check_ram(self._session, models[path], path)
             except TinyArenaError as error:
                 raise TinyArenaError(
                     f"this deploy upgrades the board's tinyarena package, and cannot rebuild {path} for it. "
@@ -113,11 +112,10 @@ class Installation:
                 raise FlashShortage(shortage.root, shortage.needed, shortage.free, remedy)
 
     def _test_and_switch(self) -> None:
-        session, staging = self._session, self._staging
+        staging = self._staging
         if staging.changes == [self._target] and not staging.import_folder:
             self.storage.call("make_folders", self._target)
-            use_package(session, None, self._is_tight)
-            self_test(session, self._models[self._target], self._places[self._target], install_as=self._target)
+            self._self_test(self._target, self._places[self._target], install_as=self._target)
             return
         self._test(self._places)
         if self._rom and self._for_rom:
@@ -128,8 +126,18 @@ class Installation:
 
     def _test(self, places: dict[str, str]) -> None:
         for path, place in places.items():
-            use_package(self._session, self._staging.import_folder, self._is_tight)
-            self_test(self._session, self._models[path], place)
+            self._self_test(path, place)
+
+    def _self_test(self, path: str, place: str, install_as: str | None = None) -> None:
+        """A soft reset loses the user's globals, so it comes only if the heap as it is turns out not to do."""
+        use_package(self._session, self._staging.import_folder, needs_empty_heap=False)
+        try:
+            self_test(self._session, self._models[path], place, install_as)
+        except BoardRaised as error:
+            if error.kind != "MemoryError":
+                raise
+            use_package(self._session, self._staging.import_folder, needs_empty_heap=True)
+            self_test(self._session, self._models[path], place, install_as)
 
     def _fate_of_old_model(self) -> str:
         name = posixpath.basename(self._target)
@@ -140,6 +148,10 @@ class Installation:
         if self._places.get(self._target) == self._target:
             return f"The board already had this {name}"
         return f"The old {name} stays" if self._target in self._arenas else "Nothing was installed"
+
+
+def _check_ram(session: Session, candidate: Candidate, path: str) -> None:
+    check_ram(session, candidate, ("romfs",) if is_in_rom(path) else ("file", "ram"))
 
 
 def _has_native_code(data: bytes) -> bool:

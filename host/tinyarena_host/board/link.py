@@ -64,7 +64,12 @@ class Link:
             _SCOPE,
             _MODULUS,
         )
-        steps = [(b"%s={0:%s};print(%s[0](1,b'check'))" % (_SCOPE, keeper, _SCOPE), _residue(b"check"))]
+        steps = [
+            (
+                b"__import__('gc').collect();%s={0:%s};print(%s[0](1,b'check'))" % (_SCOPE, keeper, _SCOPE),
+                _residue(b"check"),
+            )
+        ]
         steps += [
             (b"print(%s[0](%d,%r))" % (_SCOPE, index, piece), _residue(piece)) for index, piece in enumerate(pieces, 1)
         ]

@@ -16,7 +16,7 @@ import tinyarena
 
 from ..errors import TinyArenaError
 from ..lower.program import kernel_name
-from .scripts import runtime_tree
+from .scripts import minified, runtime_tree
 
 if TYPE_CHECKING:
     from ..builds import Build
@@ -56,6 +56,19 @@ def compile_all() -> dict[str, bytes]:
     return compile_modules(sources())
 
 
+def loader_choice() -> bytes:
+    """The source of the device's `board_loader`, whose loader is left with nothing but its `archs`."""
+    tree = _tree("native")
+    for node in tree.body:
+        if isinstance(node, ast.ClassDef):
+            node.body = [part for part in node.body if isinstance(part, ast.FunctionDef) and part.name == "__init__"]
+    return minified(tree)
+
+
+def _tree(name: str) -> ast.Module:
+    return runtime_tree(sources()[name].read_text("utf-8"))
+
+
 def _with_nested(build: Build) -> Iterator[Build]:
     yield build
     for nested in build.nested.values():
@@ -70,7 +83,7 @@ def _module_of(kernel: str) -> str:
 def _imports(name: str) -> set[str]:
     """The package's modules that this one may import on a board."""
     found = {_KERNELS + "__init__"} if name.startswith(_KERNELS) else set()
-    for node in ast.walk(runtime_tree(sources()[name].read_text("utf-8"))):
+    for node in ast.walk(_tree(name)):
         if isinstance(node, ast.ImportFrom) and node.level:
             path = name.split("/")[: -node.level] + (node.module.split(".") if node.module else [])
             found |= {"/".join(path), *("/".join([*path, alias.name]) for alias in node.names)}
@@ -88,7 +101,7 @@ def _closure(names: Iterable[str]) -> set[str]:
 
 @functools.cache
 def _compile(name: str) -> bytes:
-    return compile_source(ast.unparse(runtime_tree(sources()[name].read_text("utf-8"))), name)
+    return compile_source(ast.unparse(_tree(name)), name)
 
 
 def compile_source(source: str, name: str) -> bytes:

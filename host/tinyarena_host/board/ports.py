@@ -62,7 +62,7 @@ def port_keywords(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def likely_ports() -> list[ListPortInfo]:
     """The USB serial ports; only those that look like boards, if any do."""
-    ports = [port for port in sorted(list_ports.comports()) if port.vid is not None]
+    ports: list[ListPortInfo] = [port for port in sorted(list_ports.comports()) if port.vid is not None]
     return [port for port in ports if port.vid in _BOARD_VENDORS or port.manufacturer == "MicroPython"] or ports
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 from tinyarena import ArenaError, Model
@@ -52,7 +52,7 @@ class RemoteModel(Model):
         self.call("invoke")
         self._fetch_outputs()
 
-    def steps(self) -> Iterator[None]:
+    def steps(self) -> Generator[None, None, None]:
         """Yields after each step."""
         self.send_inputs()
         self.call("begin_steps")

@@ -47,9 +47,8 @@ def runtime_tree(source: str) -> ast.Module:
     return tree
 
 
-@functools.cache
-def minified(file: Path) -> bytes:
-    lines = ast.unparse(runtime_tree(file.read_text("utf-8"))).splitlines()
+def minified(tree: ast.Module) -> bytes:
+    lines = ast.unparse(tree).splitlines()
     return "\n".join(_squeezed(line) for line in lines if line).encode()
 
 
@@ -58,6 +57,7 @@ def _squeezed(line: str) -> str:
     return " " * ((len(line) - len(code)) // 4) + _NEEDLESS_SPACE.sub(lambda match: match["text"] or "", code)
 
 
+@functools.cache
 def script(name: str) -> bytes:
     """One of the modules in remote/."""
-    return minified(Path(__file__).with_name("remote") / f"{name}.py")
+    return minified(runtime_tree((Path(__file__).with_name("remote") / f"{name}.py").read_text("utf-8")))

@@ -15,7 +15,6 @@ from . import package
 from .link import Link
 from .ports import PortOptions, find_port
 from .repl import PATIENCE, Repl
-from .scripts import minified
 
 Progress = Callable[[str, int, int], None]  # told what is being done, how much of it is done, and of how much
 
@@ -23,7 +22,8 @@ STAGING = "/.tinyarena"
 _OLDEST_FIRMWARE = (1, 23)
 _MPY_VERSION = 6
 _USUAL_HOMES = ("/", "/flash", "/sd")
-_LEAST_BLOCK = 16 * 1024  # to compile our scripts and to handle a request
+# Raises MemoryError if the heap is half full, or lacks the 16 KB in which to compile our scripts and take requests.
+_HAS_ROOM = b"print((lambda g:g.collect()or bool(bytearray(max(g.mem_alloc(),16384))))(__import__('gc')))"
 _STATVFS_SECONDS = 30  # FAT counts an SD card's free clusters one by one
 _TIDY = """
 sys.path[:] = [p for p in sys.path if not p.endswith({staging!r})]
@@ -55,8 +55,7 @@ class Session:
 
     def open(self) -> None:
         self.restarts_program = self.repl.has_stopped_program
-        has_room = b"print(len(bytearray(%d)));__import__('gc').collect()" % _LEAST_BLOCK
-        if self.restarts_program or not self.repl.ask(has_room, b"%d" % _LEAST_BLOCK) or not self.link.start():
+        if self.restarts_program or not self.repl.ask(_HAS_ROOM, b"True") or not self.link.start():
             self.restart()
         self._describe()
         if self.home not in _USUAL_HOMES and not self.is_fresh:  # a folder chosen at the REPL lasts only until a reset
@@ -99,7 +98,7 @@ class Session:
         """mpy-cross's name for the best machine code that the board can run."""
         self.link.need("probe")
         names = {native.find_target(name).arch: name for name in native.ARCHS}
-        numbers = self.link.call("native_archs", data=minified(package.sources()["native"]))
+        numbers = self.link.call("native_archs", data=package.loader_choice())
         return next((names[number] for number in numbers if number in names), None)
 
     @property

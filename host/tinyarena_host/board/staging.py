@@ -11,7 +11,7 @@ from ..errors import TinyArenaError
 from . import package
 from .scripts import script
 from .session import Filesystem, root_of
-from .storage import Storage, is_in_rom, staging_folder
+from .storage import SWITCHING, Storage, is_in_rom, staging_folder
 
 _PACKAGE = "tinyarena"
 _FROZEN = ".frozen"
@@ -52,6 +52,8 @@ class InstalledPackage:
 
 def _locate(storage: Storage) -> tuple[str, bool]:
     session = storage.session
+    if storage.call("is_folder", rival := session.absolute(_PACKAGE + ".py")) is False:
+        raise TinyArenaError(f"{rival} on the board hides the tinyarena package. Rename or delete it.")
     for entry in session.path:
         folder = session.absolute(posixpath.join(entry, _PACKAGE))
         if storage.call("import_once", [entry]) if entry == _FROZEN else storage.call("is_folder", folder):
@@ -165,8 +167,13 @@ class Staging:
         self.storage.upload(staged, source, lambda _: None)
         if _SWITCH in self.installed.summaries:
             self._guard_source_package(source)
+        marker = staging_folder(self._root) + SWITCHING
+        self.storage.upload(marker, b"", lambda _: None)
         call("move", staged, itself)
         call("import_once", self.storage.session.path)
+        if call("is_folder", itself) is not None:
+            raise TinyArenaError(f"the board imports tinyarena from somewhere other than {folder}. Delete that copy.")
+        call("remove", marker)
 
     def _guard_source_package(self, source: bytes) -> None:
         """FAT deletes an __init__.py from mip before it renames ours. In that gap, __init__.mpy is imported."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +12,7 @@ from .session import STAGING, Session
 
 ARENA = ".arena"
 ROM = "/rom"
+SWITCHING = "/switching"  # in the staging folder, once a switch-over may have begun
 _SEARCH_DEPTH = 4
 _MOST_TRIES = 2
 
@@ -78,7 +78,7 @@ class Storage:
                 continue
             if path != name:
                 self.call("move", path, name)
-            if not posixpath.basename(name).startswith("._"):  # macOS leaves those on a USB drive
+            if "/." not in name:  # hidden, like a computer's rubbish bin on the board's USB drive
                 arenas[name] = size
         return arenas
 
@@ -86,7 +86,7 @@ class Storage:
         folders = [
             folder for root in self.session.filesystems() if self.call("is_folder", folder := staging_folder(root))
         ]
-        if folders:
+        if any(self.call("is_folder", folder + SWITCHING) is not None for folder in folders):
             self.call("import_once", self.session.path)  # a switch-over that has begun still needs its files
         for folder in folders:
             self.call("remove", folder)

@@ -53,10 +53,9 @@ def check_ram(session: Session, candidate: Candidate, homes: tuple[str, ...] = (
     need = min((needs[home] for home in homes), key=lambda need: need.total)
     testing = _TESTING_BYTES + _CHECK_BYTES * len(candidate.build.layout.program.steps)
     free, largest = session.heap()
-    if free >= need.total + testing + _COMFORT and largest >= need.largest_block + _COMFORT:
-        return False
-    session.restart()
-    free, largest = session.heap()
+    if min(free - need.total, largest - need.largest_block) < testing:
+        session.restart()
+        free, largest = session.heap()
     remedy = "Use a smaller model or input, or a board with more RAM; `tinyarena inspect` shows what sets the peak"
     if all(tensor.dtype.kind == "f" for operator in candidate.build.graph.operators for tensor in operator.outputs):
         remedy = "Make the model int8 with --calibrate, which quarters its tensors, or use a board with more RAM"
@@ -70,7 +69,7 @@ def check_ram(session: Session, candidate: Candidate, homes: tuple[str, ...] = (
             f"{candidate.build.name} needs {need.largest_block:,} bytes of RAM in one block, and the board's largest "
             f"has {largest:,}: {need.largest_block - largest:,} too few. Allocate less in boot.py. Or: {remedy}."
         )
-    return True
+    return min(free - need.total, largest - need.largest_block) < testing + _COMFORT
 
 
 def use_package(session: Session, folder: str | None, needs_empty_heap: bool) -> None:

@@ -59,7 +59,9 @@ def deploy(
 
 def _board_path(name: str, romfs: bool) -> str:
     parts = name.removesuffix(ARENA).removeprefix("/").split("/")
-    if len(name.encode()) > _LONGEST_NAME or any(re.search(r'[\x00-\x1f\\<>:"|?*]|^\.|^$', part) for part in parts):
+    if len(name.encode(errors="replace")) > _LONGEST_NAME or any(
+        re.search(r'[\x00-\x1f\ud800-\udfff\\<>:"|?*]|^\.|^$', part) for part in parts
+    ):
         raise TinyArenaError(f"{name!r} cannot name a file on a board. Give a plain --name, such as kws or /sd/kws.")
     path = posixpath.join(ROM if romfs else "", name.removesuffix(ARENA) + ARENA)
     if is_in_rom(path) != romfs:

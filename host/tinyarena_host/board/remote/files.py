@@ -128,7 +128,9 @@ def import_once(path: "list[str] | None") -> bool:
     sys.path[:] = path or usual
     try:
         return bool(__import__("tinyarena"))
-    except (ImportError, SyntaxError, ValueError):
+    except (MemoryError, OSError):
+        raise
+    except Exception:
         return False
     finally:
         sys.path[:] = usual
