@@ -112,7 +112,8 @@ def _time_on_board(model: board.RemoteModel, inputs: list[Array], steps: list[di
 
 def _time_in_simulator(model: Model, inputs: list[Array], steps: list[dict[str, Any]]) -> dict[str, Any]:
     """The best of several runs, since anything else on the computer can only add time."""
-    totals, runs = [], []
+    totals: list[float] = []
+    runs = []
     deadline = time.perf_counter() + _SIMULATOR_SECONDS
     while not totals or (time.perf_counter() < deadline and len(totals) < _MOST_RUNS):
         _set_inputs(model, inputs)

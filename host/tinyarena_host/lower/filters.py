@@ -27,7 +27,7 @@ def channel_scales(weights: Tensor, channel_axis: int) -> Array:
 
 
 def pack_filters(weights: Tensor, channel_axis: int, before: Sequence[Array], after: Sequence[Array] = ()) -> View:
-    """Records of: a value from each array in `before`, the weights padded to whole words, a value from each in `after`."""
+    """Records of: a value from each array in `before`, the weights padded to words, a value from each in `after`."""
     rows = np.ascontiguousarray(channel_rows(weights, channel_axis), weights.dtype).view(np.uint8)
     padded = np.pad(rows, ((0, 0), (0, align(rows.shape[1]) - rows.shape[1])))
     head, tail = ([_bytes_by_channel(values, len(rows)) for values in part] for part in (before, after))

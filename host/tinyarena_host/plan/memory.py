@@ -53,7 +53,7 @@ def _find_rivals(program: Program, lifetimes: dict[Buffer, Lifetime], overlaps: 
         pairs += [(buffer, other) for other in alive]
         alive.append(buffer)
     inputs, outputs = ({port.view.storage for port in ports} for ports in (program.inputs, program.outputs))
-    pairs += product(*([buffer for buffer in lifetimes if buffer in ports] for ports in (outputs, inputs)))
+    pairs += product(filter(outputs.__contains__, lifetimes), filter(inputs.__contains__, lifetimes))
 
     leads = {(overlap.target, overlap.source): overlap.lead for overlap in overlaps}
     rivals: _Rivals = {buffer: [] for buffer in lifetimes}
