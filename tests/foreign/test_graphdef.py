@@ -95,6 +95,13 @@ def test_the_audio_front_end_says_where_to_cut():
     assert "--from-tensor Mfcc:0" in refusal(pb.audio_model())
 
 
+def test_a_graph_without_a_placeholder_can_be_fed_in_the_middle():
+    file = node("file", "Const", dtype=pb.element_type("string"))
+    data = graph(file, node("image", "DecodeJpeg", "file"), node("y", "Neg", "image"))
+    assert "DecodeJpeg" in refusal(data)
+    np.testing.assert_array_equal(run(data, X, from_tensor=["image"], shape=[(1, 3)])[0], -X)
+
+
 def test_a_cut_takes_the_type_that_reaches_it():
     cast = node("whole", "Cast", "x", DstT=pb.element_type("int32"))
     data = graph(INPUT, cast, node("y", "Neg", "whole"))
@@ -129,7 +136,8 @@ def recursive_function():
         (graph(INPUT, node("a", "Add", "x", "b"), node("b", "Neg", "a"), node("y", "Neg", "b")), "depends on itself"),
         (graph(INPUT, node("x", "Neg", "x")), "two nodes are named 'x'"),
         (graph(INPUT, node("y", "Neg", "x:1")), "no such output"),
-        (graph(constant("k", 1.0), node("y", "Neg", "k")), "no input"),
+        (graph(INPUT), "no output"),
+        (graph(INPUT, node("size", "Shape", "x"), node("y", "RandomUniform", "size")), "without dropout"),
         (graph(INPUT, node("y", "Relu", "x"))[:-9], "damaged or cut short"),
         (graph(INPUT, constant("s", [2, 2]), node("y", "Reshape", "x", "s")), "cannot reshape [1, 3] to [2, 2]"),
         (graph(INPUT, placeholder("s", (1,), "int32"), node("y", "Reshape", "x", "s")), "shape must be constant"),

@@ -56,7 +56,7 @@ def _joins_features(join: Operator) -> bool:
 
 
 def _is_unequal(join: Operator, ranges: Mapping[Tensor, Range]) -> bool:
-    spans = [ranges[part].span for part in join.inputs if part in ranges and ranges[part].span]
+    spans = [ranges[part].span for part in join.inputs if part and part in ranges and ranges[part].span]
     return _joins_features(join) and bool(spans) and max(spans) > _MOST_RATIO * min(spans)
 
 

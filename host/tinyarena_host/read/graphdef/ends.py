@@ -17,7 +17,8 @@ _TF2_OUTPUT = re.compile(r"Identity(?:_([0-9]{1,6}))?")
 def find_outputs(nodes: dict[str, Node]) -> list[Node]:
     """The nodes that depend on an input and that nothing reads, in the order of the file or of a tf.function."""
     read = {name for node in nodes.values() for name in (*(name for name, _ in node.inputs), *node.controls)}
-    fed = _fed_by_inputs(nodes)
+    # Some old graphs have no Placeholder, and are meant to be fed in the middle, as --from-tensor does.
+    fed = _fed_by_inputs(nodes) or {name for name, node in nodes.items() if node.inputs}
     ends = [node for name, node in nodes.items() if name in fed and name not in read and not _is_litter(node, nodes)]
     exits = [node for node in ends if node.inputs and nodes.get(node.inputs[0][0], node).routines]
     if any(node.dtype("T").kind == "i" for node in exits):  # an unread counter: the loop's other exits are litter too

@@ -43,7 +43,7 @@ def read_graphdef(data: bytes) -> Graph:
     outputs = [tensor for tensor in follow(Routine(nodes, [], ports), [], builder.add) if tensor]
     if not outputs:
         raise TinyArenaError(
-            "this TensorFlow graph computes nothing from a Placeholder, so it has no input or no output. "
+            "this TensorFlow graph computes nothing from its inputs, so it has no output. "
             "Freeze a tf.function that takes the model's inputs as arguments."
         )
     inputs = [builder.inputs[name] for name in nodes if name in builder.inputs]

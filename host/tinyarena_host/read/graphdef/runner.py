@@ -29,6 +29,8 @@ def refusal_of(node: Node, functions: Mapping[str, Routine]) -> Unsupported | No
     """Why a node cannot be translated whatever its inputs are."""
     if node.kind in _VARIABLES:
         return Unsupported("it is a variable, so the graph is not frozen and holds no weights", _FREEZE)
+    if node.kind.startswith("Random"):
+        return Unsupported("random numbers are not supported", "Export the model for inference, without dropout")
     if node.kind in IMPORTERS or node.kind in functions or node.kind in (*LOOPS, *_CONDITIONS, *_CALLS):
         return None
     return Unsupported("this TensorFlow operator is not supported", CUT_IT_OFF)

@@ -23,7 +23,7 @@ class _Bits:
         if width > 32 or count * width > len(self._bits):
             raise self.fault("end too soon")
         digits, self._bits = self._bits[: count * width].reshape(count, width), self._bits[count * width :]
-        values = np.zeros(count, np.uint32)
+        values: Array = np.zeros(count, np.uint32)
         for column in reversed(range(width)) if self._least_first else range(width):
             values = values << 1 | digits[:, column]
         return values

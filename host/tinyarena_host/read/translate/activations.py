@@ -18,7 +18,7 @@ _ERF_SATURATES = 4.0
 
 
 def clip(e: Emitter, x: Tensor, low: float, high: float) -> Tensor:
-    named = {(0, math.inf): "RELU", (0, 6): "RELU6", (-1, 1): "RELU_N1_TO_1"}.get((low, high))
+    named = {(0.0, math.inf): "RELU", (0.0, 6.0): "RELU6", (-1.0, 1.0): "RELU_N1_TO_1"}.get((low, high))
     if named and x.dtype.kind == "f":
         return e.op(named, x)
     return e.op("MAXIMUM", e.op("MINIMUM", x, high), low)

@@ -32,7 +32,8 @@ def _weights(gates: int, inputs: Tensor, state: Tensor, bias: Tensor) -> _Weight
     directions, units = inputs.shape[0], state.shape[-1]
     by_gate = (directions, gates, units, -1)
     halves = values_of(bias, "bias").reshape(directions, 2, gates, units)
-    return _Weights(*(values_of(x, "weights").reshape(by_gate) for x in (inputs, state)), halves.sum(axis=1))
+    of_inputs, of_state = (values_of(x, "weights").reshape(by_gate) for x in (inputs, state))
+    return _Weights(of_inputs, of_state, halves.sum(axis=1))
 
 
 def _flat_weights(node: Node, flat: Tensor, features: int, directions: int, units: int) -> _Weights:
