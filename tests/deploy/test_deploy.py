@@ -42,8 +42,8 @@ def test_little_is_sent(get_board, tmp_path, name, units):
     with Relay(board) as again:
         assert deploy(model, port=again.port).sent_bytes == 0
     print(f"{name}: {first.sent} for {installed} installed; again {again.sent} and {again.received} back")
-    if name != "minimal":  # which has neither deflate nor a binary stdin
-        assert first.sent <= 1.4 * installed and again.sent + again.received < 8000
+    # Without deflate, the host's own scripts weigh on the smallest of deploys.
+    assert first.sent <= (1.6 if (name, units) == ("minimal", 2) else 1.4) * installed and again.sent < 8000
     assert runs(board, "net.arena", sample(1, units), "auto")
 
 

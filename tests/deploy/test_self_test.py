@@ -9,6 +9,7 @@ import pytest
 
 from tests.boards import BoardFailure
 from tests.deploy.samples import POOL_STEP, outside_package, runs, sample
+from tests.support import corpus
 from tests.support.int8_networks import Network
 from tests.support.tflite_builder import ModelBuilder
 from tinyarena import ArenaError, Model, install, selftest
@@ -219,3 +220,13 @@ def assert_blames(build, faulty_step, offset):
         model._advance = spoil
         with pytest.raises(ArenaError, match=f"step {faulty_step} "):
             selftest.check_model(model, "", None)
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize("index, entry", enumerate(corpus.entries()), ids=lambda value: getattr(value, "name", ""))
+def test_no_corpus_model_raises_a_false_alarm(index, entry):
+    try:
+        build = prepare(entry.path)
+    except TinyArenaError as error:
+        pytest.skip(f"needs options, or is refused: {error}")
+    passes(build, ("armv7emsp", "armv6m", "rv32imc")[index % 3])
