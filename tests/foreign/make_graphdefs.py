@@ -320,7 +320,7 @@ def keras_conv1d_two_heads(x, extra):
 @keras_model(((1, 5), 9))
 def keras_transformer(tokens):
     x = layers.Embedding(9, 6)(tokens)
-    x = layers.LayerNormalization()(x + layers.MultiHeadAttention(2, 3)(x, x))
+    x = layers.LayerNormalization()(x + layers.MultiHeadAttention(2, 3)(x, x, use_causal_mask=True))
     return layers.Dense(2)(layers.GlobalAveragePooling1D()(layers.Dense(4, "gelu")(x)))
 
 

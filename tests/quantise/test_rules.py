@@ -80,6 +80,31 @@ def test_no_steps_are_spent_where_a_function_is_flat(function):
     assert graph.operators[0].outputs[0].scale < 0.06
 
 
+@pytest.mark.parametrize("kind, folds_into_bias", [("ADD", True), ("ADD", False), ("SELECT_V2", False)])
+def test_an_attention_mask_does_not_drown_the_scores(kind, folds_into_bias):
+    model, is_seen = ModelBuilder(), np.arange(6)[None] < 4
+    scores = model.input((1, 6))
+    scores = dense(model, scores, normal(6, 6, deviation=0.5)) if folds_into_bias else scores
+    operands = {
+        "ADD": [scores, model.constant(np.where(is_seen, 0, -1e9), "float32")],
+        "SELECT_V2": [model.constant(is_seen), scores, model.constant([-1e9])],
+    }
+    model.op("SOFTMAX", [model.op(kind, operands[kind], [model.tensor((1, 6))])], [model.output((1, 6))])
+    found = checked_outputs(quantised(model.build(), SAMPLES), SAMPLES)[0]
+    assert relative_error(found, in_wheel(model.build(), [SAMPLES])[0]) < 0.04
+
+
+def test_the_turns_of_an_unrolled_loop_share_their_scales():
+    model = ModelBuilder()
+    x, factor = model.input((1, 6)), model.constant([1.05])
+    for _ in range(9):
+        x = model.op("MUL", [x, factor], [model.tensor((1, 6), name="turn")])
+    model.output(x)
+    graph = quantised(model.build(), SAMPLES)
+    assert len({op.outputs[0].scale for op in graph.operators[1:]}) == 1
+    assert relative_error(checked_outputs(graph, SAMPLES)[0], SAMPLES * 1.05**9) < 0.03
+
+
 def test_layers_write_straight_in_the_scale_of_their_concatenation_unless_theirs_is_fixed():
     model = ModelBuilder()
     x = model.input((1, 6))

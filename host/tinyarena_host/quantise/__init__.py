@@ -5,8 +5,9 @@ from __future__ import annotations
 from ..graph import Array, Graph
 from ..simplify.prune import prune_all
 from .balance import separate_unequal_inputs
-from .calibration import Evaluate, calibrate, check_samples
+from .calibration import calibrate, check_samples
 from .conversion import Converter
+from .observation import Evaluate
 from .report import describe
 from .tflite import write_tflite
 

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..errors import TinyArenaError
 from ..graph import Array, Graph, Operator, Tensor
+from .observation import Evaluate, observe
+from .rules import WEIGHTED
 from .scales import NOTHING, Range, finite, is_float
 
-Evaluate = Callable[[Graph, list[Array]], list[Array]]
-
 _MOST_BYTES_AT_ONCE = 256 << 20
-_MOST_PORT_RANK = 5
+_FEWEST_TURNS = 8  # a compound operator also repeats a name, a few times
 _REAL_DATA = "Calibrate with samples like the model's real inputs"
 
 
@@ -22,6 +23,7 @@ _REAL_DATA = "Calibrate with samples like the model's real inputs"
 class Calibration:
     ranges: dict[Tensor, Range] = field(default_factory=dict)
     means: dict[Tensor, Array] = field(default_factory=dict)  # for each index of the last axis; not inside subgraphs
+    lowest_peaks: dict[Tensor, float] = field(default_factory=dict)  # the lowest maximum along the last axis; likewise
     first_values: dict[Tensor, Array] = field(default_factory=dict)  # for as many samples as fit in memory
     outputs: list[Array] = field(default_factory=list)
 
@@ -66,26 +68,44 @@ def calibrate(graph: Graph, samples: list[Array], evaluate: Evaluate) -> Calibra
         for tensor in watched:
             _record(result, tensor, seen[tensor])
             rows = seen[tensor].reshape(-1, tensor.shape[-1] if tensor.shape else 1)
+            peak = float(rows.max(axis=1).min())
+            result.lowest_peaks[tensor] = min(peak, result.lowest_peaks.get(tensor, peak))
             share = rows.mean(axis=0, dtype=np.float64) * len(batch[0]) / len(samples[0])
             result.means[tensor] = result.means.get(tensor, 0) + share
         for tensor, pair in inner.items():
             _record(result, tensor, np.stack([seen[extreme] for extreme in pair]))
+    for part in graph.walk():
+        _share_between_turns(part, result)
     result.outputs = [np.concatenate(parts) for parts in zip(*outputs, strict=True)]
     return result
-
-
-def observe(graph: Graph, tensors: Sequence[Tensor], samples: list[Array], evaluate: Evaluate) -> dict[Tensor, Array]:
-    """The values that these tensors take."""
-    wanted = list(dict.fromkeys(tensors))
-    flat = {x: Tensor(x.name, x.dtype, (x.size,), x.quantisation) for x in wanted if len(x.shape) > _MOST_PORT_RANK}
-    operators = [*graph.operators, *(Operator("RESHAPE", [tensor], [seen]) for tensor, seen in flat.items())]
-    values = evaluate(Graph(graph.inputs, [flat.get(tensor, tensor) for tensor in wanted], operators), samples)
-    return dict(zip(wanted, values, strict=True))
 
 
 def _batches(samples: list[Array], size: int) -> Iterator[list[Array]]:
     for start in range(0, len(samples[0]), size):
         yield [values[start : start + size] for values in samples]
+
+
+def _share_between_turns(graph: Graph, calibration: Calibration) -> None:
+    """The turns of an unrolled loop get the same ranges, so that they also get the same tables, stored once.
+
+    They are the operators that have one name, the same constants, and inputs from the same kinds of operator.
+    """
+    makers = {tensor: op.kind for op in graph.operators for tensor in op.outputs}
+    turns: dict[Hashable, list[Operator]] = defaultdict(list)
+    for op in graph.operators:
+        if len(op.outputs) == 1 and op.outputs[0] in calibration.ranges and op.outputs[0].name:
+            weights = op.optional_input(1) if op.kind in WEIGHTED else None
+            sources = tuple(
+                x and (x.data.flat[:16].tobytes() if x.data is not None else makers.get(x)) for x in op.inputs
+            )
+            turns[op.label, op.outputs[0].shape, weights, sources].append(op)
+    for repeats in (repeats for repeats in turns.values() if len(repeats) >= _FEWEST_TURNS):
+        outputs = [op.outputs[0] for op in repeats]
+        calibration.ranges.update(dict.fromkeys(outputs, calibration.range_of(*outputs)))
+        inputs = [op.input(0) for op in repeats if op.input(0) in calibration.means]
+        if repeats[0].kind in WEIGHTED and len({x.shape for x in inputs}) == 1:
+            mean: Array = np.mean([calibration.means[x] for x in inputs], axis=0)
+            calibration.means.update(dict.fromkeys(inputs, mean))
 
 
 def _check_outputs(graph: Graph, watched: list[Tensor], seen: dict[Tensor, Array]) -> None:

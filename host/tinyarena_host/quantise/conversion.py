@@ -40,7 +40,7 @@ class Converter:
         demands: dict[Operator | None, list[Grid | None]] = {None: list(output_grids)}
         demands |= {op: [None, self._variables.get(op)] for op in graph.operators if op.kind == "ASSIGN_VARIABLE"}
         demands |= {op: self._loop_grids(op) for op in graph.operators if op.kind == "WHILE"}
-        scope = Scope(choose_grids(graph, self._calibration.ranges, demands))
+        scope = Scope(choose_grids(graph, self._calibration.ranges, self._calibration.lowest_peaks, demands))
         inputs = [scope.result(tensor, grid) for tensor, grid in zip(graph.inputs, input_grids, strict=True)]
         scope.integers.update((old, new) for old, new in zip(graph.inputs, inputs, strict=True) if is_float(old))
         for op in graph.operators:

@@ -37,6 +37,8 @@ def integer_form(op: Operator, scope: Scope, calibration: Calibration, weights: 
         arriving = {scope.grid_of(tensor) for tensor in floats}
         shared = arriving.pop() if len(arriving) == 1 else scope.grids[op.outputs[0]]
         return _with_grids(op, scope, shared, shared)
+    if op.kind == "ADD" and floats:
+        op = replace(op, inputs=[_bounded_term(op, place, scope) for place in (0, 1)])
     if op.kind == "BATCH_MATMUL" and op.input(1).is_constant:
         matrix = scope.as_int8(op.input(1), Grid.symmetric(calibration.range_of(op.input(1))))
         op = replace(op, inputs=[op.input(0), matrix])
@@ -46,6 +48,15 @@ def integer_form(op: Operator, scope: Scope, calibration: Calibration, weights: 
 def _with_grids(op: Operator, scope: Scope, of_inputs: Grid | None, of_outputs: Grid | None) -> Operator:
     inputs = [scope.as_int8(tensor, of_inputs) if tensor else None for tensor in op.inputs]
     return replace(op, inputs=inputs, outputs=[scope.result(tensor, of_outputs) for tensor in op.outputs])
+
+
+def _bounded_term(op: Operator, place: int, scope: Scope) -> Tensor:
+    """A constant as low as a mask's would drown the other term. It need only take the sum to its lowest value."""
+    term = op.input(place)
+    if term.data is None:
+        return term
+    lowest = scope.grids[op.outputs[0]].range.low - scope.grid_of(op.input(1 - place)).range.high
+    return replace(term, data=np.asarray(np.maximum(term.data, lowest))) if term.data.min(initial=0) < lowest else term
 
 
 def _as_product(op: Operator) -> Operator:

@@ -8,10 +8,11 @@ from collections import defaultdict
 import numpy as np
 
 from ..graph import Array, Graph, Operator, Tensor
-from .calibration import Calibration, Evaluate, observe
+from .calibration import Calibration
 from .conversion import Converter
-from .rules import WEIGHTED
-from .scales import is_float, to_integers, to_reals
+from .observation import Evaluate, observe
+from .rules import SELECTING, WEIGHTED
+from .scales import Grid, is_float, to_integers, to_reals
 
 _LAYERS_NAMED = 3
 _LARGE_ERROR = 0.15
@@ -36,7 +37,11 @@ def describe(
     kept = len(next(iter(calibration.first_values.values())))
     seen = observe(quantised, [*quantised.outputs, *pairs.values()], [values[:kept] for values in inputs], evaluate)
     outputs = [seen[tensor] for tensor in quantised.outputs] if kept == count else evaluate(quantised, inputs)
-    errors = {old: _relative(to_reals(seen[new], new), calibration.first_values[old]) for old, new in pairs.items()}
+    # A range that ends short of the values does so because no reader can tell, so that is no loss.
+    errors = {
+        old: _relative(to_reals(seen[new], new), np.clip(calibration.first_values[old], *Grid.of(new).range))
+        for old, new in pairs.items()
+    }
 
     notes = [f"Quantised to int8 with {count:,} calibration sample{'s' * (count != 1)}."]
     for old, new, found, wanted in zip(original.outputs, quantised.outputs, outputs, calibration.outputs, strict=True):
@@ -68,14 +73,23 @@ def _describe_output(tensor: Tensor, found: Array, wanted: Array) -> list[str]:
 
 
 def _worst_layers(graph: Graph, errors: dict[Tensor, float]) -> list[str]:
-    """A layer's loss is how much larger the relative error is after it than before it."""
+    """A layer's loss is how much larger the relative error is after it than before it.
+
+    An operator that only selects rounds nothing, so what shows there belongs to the layer before.
+    """
+    layer_of: dict[Tensor | None, Operator] = {}
     losses: dict[Operator, float] = {}
+    starts: dict[Operator, float] = {}
     reached = dict(errors)
     for op in graph.operators:
         before = max((reached.get(tensor, 0.0) for tensor in op.inputs if tensor), default=0.0)
         for tensor in op.outputs:
             reached.setdefault(tensor, before)
-        losses[op] = max((reached[tensor] for tensor in op.outputs), default=0.0) - before
+        layer = layer_of.get(op.input(0), op) if op.kind in SELECTING else op
+        layer_of.update(dict.fromkeys(op.outputs, layer))
+        starts.setdefault(layer, before)
+        loss = max((reached[tensor] for tensor in op.outputs), default=0.0) - starts[layer]
+        losses[layer] = max(losses.get(layer, 0.0), loss)
     worst = [op for op in sorted(losses, key=losses.__getitem__, reverse=True)[:_LAYERS_NAMED] if losses[op] > 0]
     listed = ", ".join(f"{op.label} (+{losses[op]:.2%})" for op in worst)
     return [f"The layers that lose most, by the error that each adds: {listed}."] if worst else []

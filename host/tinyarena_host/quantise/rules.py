@@ -64,12 +64,16 @@ _SATURATION = {
     "LOGISTIC": Range(-6.5, 6.5),
     "TANH": Range(-3.25, 3.25),
 }
+_SOFTMAX_DEPTH = 16  # 6 would do for the calibration samples; the rest is for others
 
 Need = Grid | Range  # what a reader asks of a tensor: exactly this scale, or to tell apart the values in this range
 
 
 def choose_grids(
-    graph: Graph, ranges: Mapping[Tensor, Range], demands: Mapping[Operator | None, list[Grid | None]]
+    graph: Graph,
+    ranges: Mapping[Tensor, Range],
+    lowest_peaks: Mapping[Tensor, float],
+    demands: Mapping[Operator | None, list[Grid | None]],
 ) -> dict[Tensor, Grid]:
     """The best scale for each varying float tensor, should its producer be free to choose.
 
@@ -98,13 +102,22 @@ def choose_grids(
         onward = [settle(tensor) for tensor in op.outputs if is_float(tensor)]
         if op in demands:
             demand(op.inputs, demands[op])
-            continue
-        for tensor in op.inputs:
-            if tensor:
+        elif op.kind == "SOFTMAX" and op.input(0) in lowest_peaks:
+            needs[op.input(0)].append(_softmax_need(op, lowest_peaks[op.input(0)]))
+        else:
+            for tensor in filter(None, op.inputs):
                 needs[tensor].append(_need_of(op, onward, grids))
     for tensor in filter(is_float, graph.inputs):
         settle(tensor, may_clip=False)
     return grids
+
+
+def _softmax_need(op: Operator, lowest_peak: float) -> Range:
+    """A score far below the best of its row, such as attention's mask of -1e9, has no weight however low it is."""
+    beta = op.options.get("beta", 1.0)
+    if beta <= 0:
+        return EVERYTHING
+    return Range(min(lowest_peak - (_SOFTMAX_DEPTH + math.log(op.input(0).shape[-1])) / beta, 0), math.inf)
 
 
 def _need_of(op: Operator, onward: list[Need], grids: dict[Tensor, Grid]) -> Need:

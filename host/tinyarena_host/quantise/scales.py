@@ -62,6 +62,10 @@ class Grid(NamedTuple):
         return cls(tensor.scale, tensor.zero_point)
 
     @property
+    def range(self) -> Range:
+        return Range((-128 - self.zero_point) * self.scale, (127 - self.zero_point) * self.scale)
+
+    @property
     def quantisation(self) -> Quantisation:
         return Quantisation.per_tensor(self.scale, self.zero_point)
 

@@ -25,6 +25,9 @@ class WeightQuantiser:
         input_scale, output_scale = scales
         real = _by_channel(weights, axis)
         offsets = np.zeros(len(real)) if bias is None else _values(bias).astype(np.float64).ravel()
+        # Past this the output saturates whatever the input is, and a larger bias could only overflow.
+        reach = 256 * (output_scale + input_scale * np.abs(real).sum(axis=1))
+        offsets = np.clip(offsets, -reach, reach)
         steps = np.maximum(np.abs(real).max(axis=1) / 127, np.abs(offsets) / (_BIAS_STEPS * input_scale))
         steps = np.maximum(steps, _SMALLEST_MULTIPLIER * output_scale / input_scale).astype(np.float32)
         quantised = self._on_scales(weights, axis, steps)

@@ -189,3 +189,12 @@ def _square_batch_blocks(e: Emitter, node: Node, x: Tensor, amounts: Tensor) -> 
         raise Unsupported("its input is not an image", CUT_IT_OFF)
     kind = "SPACE_TO_BATCH_ND" if node.kind == "SpaceToBatch" else "BATCH_TO_SPACE_ND"
     return e.move(kind, x, [node.integer("block_size")] * 2, movement.pairs(integers_of(amounts, "padding")))
+
+
+@imports("MatrixBandPart")
+def _band(e: Emitter, node: Node, x: Tensor, below: Tensor, above: Tensor) -> Tensor:
+    """Causal attention makes its mask with this. A negative width keeps the whole triangle."""
+    lower, upper = integer_of(below, "width"), integer_of(above, "width")
+    offsets = np.arange(x.shape[-1], dtype=np.int32) - np.arange(x.shape[-2], dtype=np.int32)[:, None]
+    is_kept = ((offsets >= -lower) | (lower < 0)) & ((offsets <= upper) | (upper < 0))
+    return movement.select(e, e.constant(is_kept), x, e.constant(0, x.dtype))

@@ -14,8 +14,8 @@ from .registry import imports
 @imports("FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
 def _fake_quantise(e: Emitter, node: Node, x: Tensor, *bounds: Tensor) -> Tensor:
     """Round to a grid that is nudged to hold zero."""
-    given = [values_of(bound, "range") for bound in bounds]
-    low, high = np.asarray(given or [node.real("min", -6), node.real("max", 6)], np.float32)
+    stated = np.array([node.real("min", -6), node.real("max", 6)], np.float32)
+    low, high = (values_of(bound, "range") for bound in bounds) if bounds else stated
     bits = node.integer("num_bits", 8)
     if not 2 <= bits <= 16 or not np.all(low < high):
         raise ValueError("its range is empty, or its number of bits is not from 2 to 16")
