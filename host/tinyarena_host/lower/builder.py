@@ -168,7 +168,8 @@ class Builder:
         try:
             typecode(tensor.dtype)
         except KeyError:
-            cause = f"tensor '{tensor.name}' has the type {tensor.dtype.name}, which boards cannot hold"
+            kind = "string, resource or list" if tensor.dtype.hasobject else tensor.dtype.name
+            cause = f"tensor '{tensor.name}' has the type {kind}, which boards cannot hold"
             raise Unsupported(cause, "Export the model with float32 or integer tensors") from None
         if tensor.data is not None and tensor.is_constant:
             values = np.array(tensor.data, tensor.dtype, order="C").reshape(tensor.shape)

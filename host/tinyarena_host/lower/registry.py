@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 Lower = Callable[["Builder", Operator], None]
 
 ALL_TYPES = "int8 uint8 int16 int32 uint32 int64 float32 bool"
+_ACCELERATORS = {"ethos-u": "an Ethos-U, by Vela", "edgetpu-custom-op": "an Edge TPU", "DISPATCH_OP": "an NPU"}
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,10 @@ def find_lowering(op: Operator) -> Lower:
 
 def _unknown_operator(op: Operator) -> Unsupported:
     cut = "cut the graph with --to-tensor or --from-tensor, and do that part in your own code"
+    if op.kind in _ACCELERATORS:
+        return Unsupported(
+            f"it is code compiled for {_ACCELERATORS[op.kind]}", "Use the model from before that compiler ran"
+        )
     if op.kind.startswith("Flex"):
         return Unsupported(
             "it is a Flex operator, which needs all of TensorFlow",

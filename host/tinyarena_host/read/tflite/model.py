@@ -10,6 +10,7 @@ from .. import limits
 from ..flatbuffer import Table, pick, root_table
 from ..limits import Damaged
 from .circle_operators import defer_own_operator
+from .composite import inline
 from .dialect import Dialect
 from .labels import read_labels
 from .opcodes import CIRCLE_OPERATORS
@@ -20,6 +21,8 @@ _OPCODES, _SUBGRAPHS, _BUFFERS, _METADATA, _SIGNATURES = 1, 2, 4, 6, 7  # Model
 _TENSORS, _GRAPH_INPUTS, _GRAPH_OUTPUTS, _OPERATORS = range(4)  # SubGraph
 _OPCODE, _INPUTS, _OUTPUTS, _CUSTOM_OPTIONS, _INTERMEDIATES = 0, 1, 2, 5, 8  # Operator
 _LARGE_OPTIONS_OFFSET, _LARGE_OPTIONS_SIZE = 9, 10
+_SECOND_OPTIONS_TYPE, _SECOND_OPTIONS = 11, 12
+_COMPOSITE_OPTIONS, _DECOMPOSITION = 21, 1  # that table's number in the union, and its subgraph's slot
 _OLD_CODE, _CUSTOM_NAME, _NEW_CODE = 0, 1, 3  # OperatorCode
 _SIGNATURE_KEY, _SIGNATURE_SUBGRAPH = 2, 4  # SignatureDef
 _ABSENT = -1
@@ -82,8 +85,17 @@ class _ModelReader:
         return Graph(
             inputs=[tensors[number] for number in inputs],
             outputs=[tensors[number] for number in table.integers(_GRAPH_OUTPUTS)],
-            operators=[self._operator(operator, tensors, (*callers, index)) for operator in operators],
+            operators=[op for operator in operators for op in self._inlined(operator, tensors, (*callers, index))],
         )
+
+    def _inlined(self, table: Table, tensors: _Tensors, callers: tuple[int, ...]) -> list[Operator]:
+        op = self._operator(table, tensors, callers)
+        if op.kind != "STABLEHLO_COMPOSITE":
+            return [op]
+        options = table.table(_SECOND_OPTIONS)
+        if options is None or table.scalar(_SECOND_OPTIONS_TYPE, "B") != _COMPOSITE_OPTIONS:
+            raise Damaged(f"{op.label} names no subgraph")
+        return inline(op, self.subgraph(options.scalar(_DECOMPOSITION, "i"), callers))
 
     def _operator(self, table: Table, tensors: _Tensors, callers: tuple[int, ...]) -> Operator:
         kind, is_custom = pick(self._kinds, table.scalar(_OPCODE, "I"), "opcode")
@@ -93,6 +105,8 @@ class _ModelReader:
             [tensors[number] for number in table.integers(_OUTPUTS)],
             custom_options(self._custom_bytes(table)) if is_custom else builtin_options(kind, table, self._dialect),
         )
+        if kind == "ethos-u":  # its scratch operands have no source, which would pass for damage
+            op.inputs = [tensors[number] for number in table.integers(_INPUTS) if number in tensors.computed]
         if kind.endswith("LSTM"):
             carriers = [pick(tensors.tables, number, "tensor") for number in table.integers(_INTERMEDIATES)]
             op.options["intermediates"] = [intermediate_quantisation(carrier) for carrier in carriers]
@@ -115,14 +129,14 @@ class _Tensors:
     def __init__(self, reader: TensorReader, tables: list[Table], computed: set[int], subgraph: int) -> None:
         self.tables = tables
         self._reader = reader
-        self._computed = computed
+        self.computed = computed
         self._prefix = f"subgraph_{subgraph}/" if subgraph else ""
         self._read: dict[int, Tensor] = {}
 
     def __getitem__(self, number: int) -> Tensor:
         if number not in self._read:
             table = pick(self.tables, number, "tensor")
-            self._read[number] = self._reader.read(table, f"{self._prefix}tensor_{number}", number in self._computed)
+            self._read[number] = self._reader.read(table, f"{self._prefix}tensor_{number}", number in self.computed)
         return self._read[number]
 
 
