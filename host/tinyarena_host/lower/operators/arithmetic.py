@@ -63,13 +63,28 @@ def lower_float_arithmetic(builder: Builder, op: Operator) -> None:
 def lower_integer_arithmetic(builder: Builder, op: Operator) -> None:
     left, right, output = op.input(0), op.input(1), op.outputs[0]
     require_one_type(left, right, output)
-    require_unquantised(left, right, output)
+    if op.kind == "MUL" and output.dtype == np.int32:
+        _warn_of_ignored_scales(builder, op)
+    else:
+        require_unquantised(left, right, output)
     limits = activation_limits(op)
     result = output if limits == (-math.inf, math.inf) else builder.temporary(output.dtype, output.shape)
     fields = {"operation": _OPERATIONS[op.kind], "is_wide": int(output.dtype == np.int64)}
     emit_binary(builder, combine_integers, left, right, result, fields, _COSTS.get(op.kind, _USUAL_COST))
     if result is not output:
         clamp_integers(builder, result, output, *limits)
+
+
+def _warn_of_ignored_scales(builder: Builder, op: Operator) -> None:
+    """TFLM multiplies the stored values, which is right only if the output's scale is the product of the others."""
+    operands = op.input(0), op.input(1), op.outputs[0]
+    require_per_tensor(*(tensor for tensor in operands if tensor.quantisation))
+    left, right, output = (tensor.scale or 1.0 for tensor in operands)
+    if any(tensor.zero_point for tensor in operands) or not math.isclose(left * right, output, rel_tol=1e-3):
+        builder.notes.append(
+            f"{op.label}: as in TFLM, an int32 product ignores scales and zero points, so its results are off; "
+            "keep this product in int16 or float32."
+        )
 
 
 def clamp_integers(builder: Builder, source: Tensor, output: Tensor, low: float, high: float) -> None:

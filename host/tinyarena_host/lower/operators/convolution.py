@@ -42,7 +42,7 @@ def lower_convolution(builder: Builder, op: Operator) -> None:
     emit_layer(builder, _layer(op, Geometry.of(op, filter_height, filter_width), 0, group_inputs))
 
 
-@lowers("DEPTHWISE_CONV_2D", types=LAYER_TYPES, note=_NOTE)
+@lowers("DEPTHWISE_CONV_2D", types=LAYER_TYPES, note=f"{_NOTE} TFLM misreads an int32 bias of the int16 form.")
 def lower_depthwise(builder: Builder, op: Operator) -> None:
     _, filter_height, filter_width, _ = op.input(1).shape
     emit_layer(builder, _layer(op, Geometry.of(op, filter_height, filter_width), channel_axis=3, group_inputs=1))

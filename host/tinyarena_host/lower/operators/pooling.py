@@ -22,7 +22,9 @@ _MEASURES = {"MAX_POOL_2D": LARGEST, "AVERAGE_POOL_2D": MEAN, "L2_POOL_2D": ROOT
 @lowers("AVERAGE_POOL_2D", "MAX_POOL_2D", types="int8 uint8 int16")
 def lower_integer_pool(builder: Builder, op: Operator) -> None:
     source, output = op.input(0), op.outputs[0]
-    require_per_tensor(source, output)
+    # Only an activation gives the values a meaning, so plain integers can be pooled without one.
+    if source.quantisation or output.quantisation or op.options.get("fused_activation_function", "NONE") != "NONE":
+        require_per_tensor(source, output)
     if abs(source.scale - output.scale) > _SCALE_TOLERANCE or source.zero_point != output.zero_point:
         raise Unsupported("its input and output are quantised differently", REQUANTISE_REMEDY)
     low, high = activation_range(op, output)
