@@ -33,7 +33,9 @@ def test_a_deployed_model_gives_tflms_bytes(get_board, tmp_path, capsys, name):
         board.run("Model('net.arena', engine='python')")
 
 
-@pytest.mark.parametrize("name, units", [("m0", 2), ("m0", 1500), ("minimal", 2)])
+@pytest.mark.parametrize(
+    "name, units", [("m0", 2), ("m0", 1500), pytest.param("minimal", 2, marks=pytest.mark.campaign)]
+)
 def test_little_is_sent(get_board, tmp_path, name, units):
     board, model = get_board(name, package=False), sample(1, units).save(tmp_path)
     with Relay(board) as first:
@@ -71,6 +73,12 @@ def test_the_users_files_and_globals_are_left_alone(deployed, tmp_path):
     assert board.value(state) == before
     assert outside_package(board) == BOTH | {"data/", "data/log.txt", "lib/mine.py"}
     assert runs(board, "net.arena", sample(2), "python") and runs(board, "other.arena", sample(3))
+
+
+def test_a_model_that_the_board_has_under_another_name_is_not_sent(deployed, tmp_path):
+    board = deployed()
+    assert deploy(sample(3).save(tmp_path), port=board.port).sent_bytes == 0
+    assert runs(board, "net.arena", sample(3))
 
 
 def test_main_is_installed_and_started(deployed, tmp_path):

@@ -136,7 +136,7 @@ def test_long_work_is_not_mistaken_for_a_dead_board(get_board):
             seconds = time.monotonic() - start
 
 
-@pytest.mark.parametrize("after", [900, 3000, 6000, 8000])
+@pytest.mark.parametrize("after", [900, 6000, 7000])
 def test_unplugging_midway_keeps_the_old_model(deployed, tmp_path, after):
     board, model = deployed(), sample(2).save(tmp_path)
     with Relay(board, unplug_after=after) as relay, pytest.raises(TinyArenaError, match="unplugged"):

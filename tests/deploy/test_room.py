@@ -30,7 +30,7 @@ def shortfall(message):
     return int(re.search(r"([\d,]+) too few", message)[1].replace(",", ""))
 
 
-@pytest.mark.parametrize("units, side", [(6, 6), (6, 120), (3000, 60)])
+@pytest.mark.parametrize("units, side", [(6, 6), pytest.param(6, 120, marks=pytest.mark.campaign), (3000, 60)])
 def test_the_least_heap_that_deploy_accepts_is_enough(deployed, tmp_path, units, side):
     large, board = sample(1, units, side), deployed(heap_kib=32)
     model = large.save(tmp_path)

@@ -223,7 +223,9 @@ def assert_blames(build, faulty_step, offset):
 
 
 @pytest.mark.campaign
-@pytest.mark.parametrize("index, entry", enumerate(corpus.entries()), ids=lambda value: getattr(value, "name", ""))
+@pytest.mark.parametrize(
+    "index, entry", list(enumerate(corpus.entries())), ids=lambda value: getattr(value, "name", "")
+)
 def test_no_corpus_model_raises_a_false_alarm(index, entry):
     try:
         build = prepare(entry.path)

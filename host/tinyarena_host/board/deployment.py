@@ -22,7 +22,7 @@ class Installation:
         self._session, self._target, self._in_place = session, target, in_place
         self.storage = Storage(session)
         _check_ram(session, candidate, target)
-        self._arenas = self.storage.settle()
+        self.storage.settle()
         self._rom = Rom(self.storage) if is_in_rom(target) else None
         self._staging = Staging(self.storage)
         self._models = self._rebuilt_models() if self._staging.installed.is_outdated else {}
@@ -51,7 +51,7 @@ class Installation:
     def _rebuilt_models(self) -> dict[str, Candidate]:
         """The board's other models, made again for the package that is about to replace theirs."""
         models = {}
-        for path in sorted(self._arenas.keys() - {self._target}):
+        for path in sorted(self.storage.arenas.keys() - {self._target}):
             data = self.storage.download(path)
             try:
                 build = pipeline.prepare_bytes(data, path)
@@ -93,7 +93,7 @@ class Installation:
         filesystems = self._staging.filesystems
         is_replaced = self._target in self._staging.changes and root_of(self._target, filesystems) == shortage.root
         filesystem = filesystems[shortage.root]
-        gain = blocks_for(self._arenas.get(self._target, 0), filesystem) * filesystem.block if is_replaced else 0
+        gain = blocks_for(self.storage.arenas.get(self._target, 0), filesystem) * filesystem.block if is_replaced else 0
         if shortage.needed > shortage.free + gain:
             raise shortage
         if not self._in_place:
@@ -147,7 +147,7 @@ class Installation:
             return f"The old {name} was deleted, as --in-place allows"
         if self._places.get(self._target) == self._target:
             return f"The board already had this {name}"
-        return f"The old {name} stays" if self._target in self._arenas else "Nothing was installed"
+        return f"The old {name} stays" if self._target in self.storage.arenas else "Nothing was installed"
 
 
 def _check_ram(session: Session, candidate: Candidate, path: str) -> None:

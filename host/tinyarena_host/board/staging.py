@@ -111,8 +111,9 @@ class Staging:
         return self._add(root, suffix, data, None)
 
     def _add(self, root: str, suffix: str, data: bytes, target: str | None) -> str:
-        self._files.append(_File(f"{staging_folder(root)}/_{next(self._numbers)}{suffix}", data, target))
-        return self._files[-1].staged
+        staged = f"{staging_folder(root)}/_{next(self._numbers)}{suffix}"
+        self._files.append(_File(staged, data, target, self.storage.find_arena(data)))
+        return staged
 
     def withdraw_last(self) -> None:
         self._files.pop()

@@ -30,6 +30,7 @@ class Storage:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.sent_bytes = 0
+        self.arenas: dict[str, int] = {}  # the size of each that `settle` found, by its path
 
     def call(self, function: str, *arguments: Any, data: bytes | None = None) -> Any:
         self.session.link.need("files")
@@ -40,6 +41,11 @@ class Storage:
 
     def holds(self, path: str, data: bytes) -> bool:
         return bool(self.call("summary", path) == self.summary_of(data))
+
+    def find_arena(self, data: bytes) -> str | None:
+        """An installed one with these bytes, outside ROMFS."""
+        alike = (path for path, size in self.arenas.items() if size == len(data) and not is_in_rom(path))
+        return next((path for path in alike if self.holds(path, data)), None)
 
     def upload(self, path: str, data: bytes, tell: Callable[[int], None]) -> None:
         """Write a file, and check it by reading it back from flash."""
@@ -64,10 +70,9 @@ class Storage:
             raise TinyArenaError(f"{path} changed on the board while it was being read. Try again.")
         return data
 
-    def settle(self) -> dict[str, int]:
-        """Complete or clear away what an interrupted command left. Returns the size of every arena, by its path."""
+    def settle(self) -> None:
+        """Complete or clear away what an interrupted command left, and find the board's arenas."""
         self.clear_staging()
-        arenas = {}
         found = {
             "/" + path: size for path, size in self.call("walk", "", (ARENA, ARENA + TESTED), _SEARCH_DEPTH).items()
         }
@@ -79,8 +84,7 @@ class Storage:
             if path != name:
                 self.call("move", path, name)
             if "/." not in name:  # hidden, like a computer's rubbish bin on the board's USB drive
-                arenas[name] = size
-        return arenas
+                self.arenas[name] = size
 
     def clear_staging(self) -> None:
         folders = [

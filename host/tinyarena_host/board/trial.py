@@ -16,6 +16,7 @@ _TESTING_BYTES = 11_000  # of heap, for what loading and the self-test need in p
 _CHECK_BYTES = 24
 _COMFORT = 16 * 1024  # with less to spare, what else is in the heap and how it is divided begin to matter
 _SECONDS_PER_COST = 1e-6  # a slow CPU, doing floats in software
+_PYTHON_SLICE_SECONDS = 120  # that engine reports after each slice, which is a fixed amount of work
 _LOAD_SECONDS_PER_BYTE = 1e-4  # checksums in plain Python
 
 
@@ -43,8 +44,8 @@ class Candidate:
         """How long it may take to load, or to get from one sign of life to the next."""
         builds = [self.build, *self.build.nested.values()]
         cost = max((step.cost for build in builds for step in build.layout.program.steps), default=0)
-        # The python engine reports after each slice, which is a fixed amount of work, but far slower.
-        return cost * _SECONDS_PER_COST if self.arch else 120 + len(self.data) * _LOAD_SECONDS_PER_BYTE
+        step_seconds = cost * _SECONDS_PER_COST if self.arch else _PYTHON_SLICE_SECONDS
+        return step_seconds + len(self.data) * _LOAD_SECONDS_PER_BYTE
 
 
 def check_ram(session: Session, candidate: Candidate, homes: tuple[str, ...] = ("file", "ram")) -> bool:

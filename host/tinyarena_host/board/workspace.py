@@ -6,7 +6,7 @@ import itertools
 
 from .session import Session
 from .staging import Staging
-from .storage import ARENA, Storage, is_in_rom
+from .storage import ARENA, Storage
 
 
 class Workspace:
@@ -14,14 +14,14 @@ class Workspace:
         self.session = session
         self.keys = itertools.count()  # of the models that are open on the board
         self._storage = Storage(session)
-        self._installed = self._storage.settle()
+        self._storage.settle()
         self.staging = Staging(self._storage)
         self._paths: dict[bytes, str] = {}
         self._in_use: set[str] = set()
 
     def put(self, data: bytes, suffix: str = ARENA) -> str:
         """The path of a file with these bytes, which may be an installed one. Also writes what else is staged."""
-        path = self._paths.get(data) or self._find_installed(data)
+        path = self._paths.get(data) or self._storage.find_arena(data)
         is_new = path is None
         path = path or self.staging.add_temporary(suffix, data)
         if self.staging.shortage():
@@ -43,13 +43,9 @@ class Workspace:
         """Let the files put so far give way to later ones, should the flash run short."""
         self._in_use.clear()
 
-    def _find_installed(self, data: bytes) -> str | None:
-        alike = (path for path, size in self._installed.items() if size == len(data) and not is_in_rom(path))
-        return next((path for path in alike if self._storage.holds(path, data)), None)
-
     def _remove_unused(self, keep: str) -> None:
         for data, path in list(self._paths.items()):
-            if path not in (keep, *self._in_use, *self._installed):
+            if path not in (keep, *self._in_use, *self._storage.arenas):
                 self._storage.call("remove", path)
                 del self._paths[data]
         self.staging.filesystems = self.session.filesystems()
