@@ -85,8 +85,6 @@ class Layer:
     def real_scales(self) -> Array:
         """For each channel, an output step as a share of a product's."""
         products = self.source.scale * channel_scales(self.weights, self.channel_axis)
-        if self.source.dtype == np.uint8 and self.rounding == TWICE:
-            products = products.astype(np.float32).astype(np.float64)  # as LiteRT's legacy kernels have it
         return products / self.output.scale
 
     def check(self) -> None:
