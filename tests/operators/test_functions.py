@@ -16,12 +16,12 @@ USUAL_OUTPUTS = {
 }
 IN_TFLM = {
     "int8": "LOGISTIC TANH RELU RELU6 LEAKY_RELU HARD_SWISH ELU ABS RSQRT",
-    "int16": "LOGISTIC TANH RELU RELU6 LEAKY_RELU ABS",
+    "int16": "LOGISTIC TANH RELU RELU6 LEAKY_RELU ABS RSQRT",
 }
 ONLY_IN_LITERT = {
     "int8": "RELU6 RELU_N1_TO_1 RELU_0_TO_1 EXP LOG SQRT GELU",
     "uint8": "LOGISTIC TANH RELU RELU6 RELU_N1_TO_1 RELU_0_TO_1 LEAKY_RELU HARD_SWISH GELU",
-    "int16": "RELU6 EXP LOG SQRT RSQRT GELU",
+    "int16": "RELU6 EXP LOG SQRT GELU",
 }
 QUANTISED_CASES = [
     (oracle, dtype, kind)
@@ -100,11 +100,12 @@ def test_general_scales_follow_the_real_function(kind, dtype):
     cases.check_on("python", oracle, tolerance=1 if dtype != "int16" else 40 if kind == "HARD_SWISH" else 3)
 
 
-def test_rsqrt_of_a_negative_byte_is_the_highest_value():
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+def test_rsqrt_of_a_negative_integer_is_the_highest_value(dtype):
     cases = Cases()
-    source = cases.input((2,), "int8", (0.1, 0), [-128, -1])
+    source = cases.input((2,), dtype, (0.1, 0), [-128, -1])
     cases.add("RSQRT", [source], cases.like(source))
-    cases.check_on("python", by_numpy(lambda x: np.full(2, 127, np.int8)))
+    cases.check_on("python", by_numpy(lambda x: np.full(2, np.iinfo(dtype).max, dtype)))
 
 
 EDGES = [0.0, -0.0, 0.5, -0.5, 1.5, 2.5, -2.5, 0.49999997, 6.0, -3.0, 8388607.5, -8388607.5, 1e9, -1e9]

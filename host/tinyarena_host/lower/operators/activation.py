@@ -6,20 +6,20 @@ import math
 
 import numpy as np
 
-from tinyarena.kernels.fixed_point import clamp, requantise, shift_right_rounding
-from tinyarena.kernels.normalising import inverse_square_root
+from tinyarena.kernels.fixed_point import clamp, shift_right_rounding
+from tinyarena.kernels.inverse_root import ROOT_BITS, inverse_root
 
 from ...graph import Array, Operator, Tensor
 from ..builder import Builder
 from ..curves import emit_curve
-from ..elementwise import emit_byte_function, emit_rescale
+from ..elementwise import emit_byte_function, emit_rescale, emit_unary
 from ..operands import require_one_type, require_symmetric
 from ..quant import activation_range, quantise_multiplier, require_per_tensor
 from ..registry import lowers
 from .functions import CLAMPS
 
 _QUANTISED = "int8 uint8 int16"
-_ROOT_BITS = 20
+_COST_OF_ROOT = 400
 
 
 def _operands(op: Operator) -> tuple[Tensor, Tensor]:
@@ -70,19 +70,15 @@ def _abs_of_plain_int16(builder: Builder, source: Tensor, output: Tensor) -> Non
 def lower_rsqrt(builder: Builder, op: Operator) -> None:
     source, output = _operands(op)
     require_symmetric(source, output)
-    if source.dtype == np.int16:
-        highest = np.float32(output.scale) * 32767
-        emit_curve(builder, source, output, lambda values: np.where(values > 0, 1 / np.sqrt(values), highest))
-        return
     multiplier, shift = quantise_multiplier(1 / (math.sqrt(source.scale) * output.scale))
-
-    def inverse_root(value: int) -> int:
-        if value <= 0:
-            return 256
-        root_multiplier, root_shift = inverse_square_root(value)
-        return requantise(requantise(1, root_multiplier, root_shift + _ROOT_BITS), multiplier, shift - _ROOT_BITS)
-
-    emit_byte_function(builder, source, output, inverse_root)
+    fields = {
+        "input_zero_point": source.zero_point,
+        "multiplier": multiplier,
+        "shift": max(shift - ROOT_BITS, -31),  # which already leaves nothing of a root
+        "output_zero_point": output.zero_point,
+        "high": int(np.iinfo(output.dtype).max),
+    }
+    emit_unary(builder, inverse_root, source, output, fields, _COST_OF_ROOT)
 
 
 def _hard_swish(values: Array) -> Array:
