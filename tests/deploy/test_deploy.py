@@ -20,7 +20,7 @@ from tinyarena_host.pipeline import prepare
 BOTH = {"net.arena", "other.arena"}
 
 
-@pytest.mark.parametrize("name", ["m0", "m4", "rv32"])
+@pytest.mark.parametrize("name", ["m4", "rv32"])  # the other tests use m0
 def test_a_deployed_model_gives_tflms_bytes(get_board, tmp_path, capsys, name):
     board = get_board(name, package=False)
     assert main(["deploy", str(sample(1).save(tmp_path)), "--port", board.port]) == 0

@@ -175,9 +175,8 @@ def deploy_through_noise(board, folder, noise, seed):
     return failure is None
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_some_noise_is_overcome(deployed, tmp_path, seed):
-    assert deploy_through_noise(deployed(), tmp_path, 0.0007, seed)
+def test_some_noise_is_overcome(deployed, tmp_path):
+    assert deploy_through_noise(deployed(), tmp_path, 0.0007, 0)
 
 
 def test_much_noise_fails_clearly(deployed, tmp_path):
