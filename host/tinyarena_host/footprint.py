@@ -20,7 +20,7 @@ HOMES = ("ram", "romfs", "file")
 LOADING_BYTES = 8_000  # needed on top while a model loads: the loader itself, and holes that imports leave
 
 # Measured on the emulated boards; tests/device/test_ram.py keeps them true.
-_CORE_BYTES = 13_600  # the resident modules, the names that they intern, and the Model
+_CORE_BYTES = 14_000  # the resident modules, the names that they intern, and the Model
 _OPEN_FILE_BYTES = 1_150
 _BYTES_PER_TENSOR = 230
 _BYTES_PER_FIELD = 50  # of a kernel's record, on the python engine

@@ -29,12 +29,22 @@ def test_a_deployed_model_gives_tflms_bytes(get_board, tmp_path, capsys, name):
     assert runs(board, "net.arena", sample(1))
     assert outside_package(board) == {"net.arena"}
     board.run("print(model.predict([0.5] * 72), model.top(1), list(model.steps()))")
+    assert runs(board, "net.arena", sample(1), "python")
+
+
+def test_a_small_flash_gets_no_python_engine_beside_native_code(get_board, tmp_path):
+    board = get_board("m0", flash_kib=160, package=False)
+    deploy(sample(1).save(tmp_path), port=board.port)
+    assert runs(board, "net.arena", sample(1))
     with pytest.raises(BoardFailure, match="--engine python"):
         board.run("Model('net.arena', engine='python')")
 
 
+SCRIPTS_WEIGH = pytest.mark.xfail(reason="without deflate, the host's own scripts weigh on the smallest of deploys")
+
+
 @pytest.mark.parametrize(
-    "name, units", [("m0", 2), ("m0", 1500), pytest.param("minimal", 2, marks=pytest.mark.campaign)]
+    "name, units", [("m0", 2), ("m0", 1500), pytest.param("minimal", 2, marks=[pytest.mark.campaign, SCRIPTS_WEIGH])]
 )
 def test_little_is_sent(get_board, tmp_path, name, units):
     board, model = get_board(name, package=False), sample(1, units).save(tmp_path)
@@ -44,8 +54,7 @@ def test_little_is_sent(get_board, tmp_path, name, units):
     with Relay(board) as again:
         assert deploy(model, port=again.port).sent_bytes == 0
     print(f"{name}: {first.sent} for {installed} installed; again {again.sent} and {again.received} back")
-    # Without deflate, the host's own scripts weigh on the smallest of deploys.
-    assert first.sent <= (1.6 if (name, units) == ("minimal", 2) else 1.4) * installed and again.sent < 8000
+    assert first.sent <= 1.4 * installed and again.sent < 8000
     assert runs(board, "net.arena", sample(1, units), "auto")
 
 

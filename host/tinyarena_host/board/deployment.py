@@ -9,6 +9,7 @@ from tinyarena import arena_file
 
 from .. import pipeline
 from ..errors import TinyArenaError
+from . import package
 from .errors import BoardRaised
 from .rom import Rom
 from .session import Session, root_of
@@ -72,7 +73,8 @@ class Installation:
     def _plan(self, main: bytes | None) -> None:
         """Changes nothing on the board."""
         staging = self._staging
-        staging.add_package(staging.installed.modules.union(*(model.modules for model in self._models.values())))
+        modules = staging.installed.modules.union(*(model.modules for model in self._models.values()))
+        staging.add_package(modules)
         if main is not None:
             staging.add(self._session.absolute("main.py"), main)
         for path, model in self._models.items():
@@ -88,6 +90,7 @@ class Installation:
             self._rom.check_room(self._for_rom)
             for path in self._for_rom:
                 self._plan_rom_trial(self._rom, path)
+        staging.offer_package(modules | package.modules_for(self._models[self._target].build, native=False))
 
     def _give_up_old_model(self, shortage: FlashShortage) -> None:
         filesystems = self._staging.filesystems

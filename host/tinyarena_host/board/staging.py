@@ -98,6 +98,13 @@ class Staging:
             is_there = self.installed.summaries.get(path) == self.storage.summary_of(data)
             self._files.append(_File(staged, data, None, target) if is_there else _File(staged, data, target))
 
+    def offer_package(self, modules: set[str]) -> None:
+        """`add_package` for modules that are only nice to have, unless flash would be short for the next update."""
+        before = list(self._files), dict(self._package_files)
+        self.add_package(modules)
+        if self.shortage(times=2):
+            self._files, self._package_files = before
+
     def add(self, target: str, data: bytes) -> str:
         """Returns where the data can be found once it is written: at the target, if it is there already."""
         if self.storage.call("is_folder", target):
@@ -118,8 +125,8 @@ class Staging:
     def withdraw_last(self) -> None:
         self._files.pop()
 
-    def shortage(self) -> FlashShortage | None:
-        """Whether the files not yet written would overfill a filesystem."""
+    def shortage(self, times: int = 1) -> FlashShortage | None:
+        """Whether the files not yet written, taken so many `times`, would overfill a filesystem."""
         waiting: dict[str, list[_File]] = defaultdict(list)
         for file in self._files[self._written :]:
             waiting[root_of(file.staged, self.filesystems)].append(file)
@@ -127,7 +134,7 @@ class Staging:
             filesystem = self.filesystems[root]
             folders = {posixpath.dirname(file.staged) for file in files} | {staging_folder(root)}
             new_folders = len(folders) + (root == self._root and bool(self._package_files))  # lib/ or kernels/
-            blocks = sum(blocks_for(len(file.data), filesystem) for file in files)
+            blocks = times * sum(blocks_for(len(file.data), filesystem) for file in files)
             blocks += _FOLDER_BLOCKS * new_folders + _SPARE_BLOCKS
             if blocks > filesystem.free_blocks:
                 return FlashShortage(root, blocks * filesystem.block, filesystem.free_blocks * filesystem.block)
