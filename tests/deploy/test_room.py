@@ -89,7 +89,7 @@ def test_an_f405s_flash_holds_the_package_and_two_versions_of_a_model(get_board,
 def test_flash_that_fills_up_midway_leaves_the_old_model(deployed, tmp_path, monkeypatch):
     board = deployed()
     fill_flash(board, leaving=24000)
-    monkeypatch.setattr("tinyarena_host.board.staging.Staging.shortage", lambda _: None)
+    monkeypatch.setattr("tinyarena_host.board.staging.Staging.shortage", lambda _, times=1: None)
     with pytest.raises(TinyArenaError, match="flash is full"):
         deploy(sample(2, 600).save(tmp_path), port=board.port)
     assert runs(board, "net.arena", sample(1))
