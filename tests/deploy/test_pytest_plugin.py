@@ -122,4 +122,5 @@ def test_the_plugin_imports_nothing_heavy():
 )
 def test_the_on_board_suite_passes(get_board, name):
     output = run_pytest(ROOT, "tests/on_board", f"--board={get_board(name, 96, flash_kib=256, package=False).port}")
-    assert re.search(r"^\d+ passed" + (", 1 skipped" if name == "minimal" else " in"), output, re.M), output
+    skips = ", 1 skipped" if name == "minimal" else ""
+    assert re.search(rf"^\d+ passed{skips}(, \d+ warnings?)? in", output, re.M), output
