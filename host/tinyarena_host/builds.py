@@ -20,15 +20,26 @@ from .lower.program import Helper, typecode
 from .plan import Layout
 
 if TYPE_CHECKING:
-    from .footprint import Footprint
+    from .footprint import Footprint, RamNeed
     from .native import NativeSection
 
 ENGINES = ("auto", "native", "python")
+WEIGHTS = ("auto", "ram", "file")
 
 # Names of attachments.
 LABELS = "labels"
 SELF_TEST = "selftest"
 NESTED = "nested/"
+
+
+def check_engine(engine: str) -> None:
+    if engine not in ENGINES:
+        raise TinyArenaError(f"there is no engine {engine!r}. Choose one of {', '.join(ENGINES)}.")
+
+
+def check_weights(weights: str) -> None:
+    if weights not in WEIGHTS:
+        raise TinyArenaError(f"weights cannot live in {weights!r}. Choose auto, ram or file.")
 
 
 @dataclass
@@ -77,8 +88,7 @@ class Build:
         ]
 
     def simulate(self, engine: str = "auto", weights: str = "auto") -> Model:
-        if engine not in ENGINES:
-            raise TinyArenaError(f"there is no engine {engine!r}. Choose one of {', '.join(ENGINES)}.")
+        check_engine(engine)
         if engine == "python":
             return Model(io.BytesIO(self.image()), weights, engine)
         from . import native
@@ -91,6 +101,12 @@ class Build:
         from .footprint import measure_footprint
 
         return measure_footprint(self, arch)
+
+    def ram(self, arch: str | None) -> dict[str, RamNeed]:
+        """The footprint's RAM alone, for which no arena has to be written."""
+        from .footprint import measure_ram
+
+        return measure_ram(self, arch)
 
     @cached_property
     def _self_test(self) -> bytes:

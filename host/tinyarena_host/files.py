@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import secrets
+from collections.abc import Iterable
 from pathlib import Path
 
 from .errors import TinyArenaError
@@ -52,3 +53,9 @@ def check_writable(path: PathLike) -> None:
     target = Path(path)
     if target.is_dir() or not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
         raise TinyArenaError(f"cannot write {path}. Name a file in a folder that exists and is writable.")
+
+
+def check_spares(path: PathLike, sources: Iterable[PathLike | None], what: str = "the model itself") -> None:
+    """Refuse an output that is one of the job's own inputs, which `what` names."""
+    if os.path.exists(path) and any(each and os.path.exists(each) and os.path.samefile(path, each) for each in sources):
+        raise TinyArenaError(f"writing {path} would overwrite {what}. Name another file.")

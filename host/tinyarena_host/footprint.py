@@ -16,7 +16,6 @@ from .errors import TinyArenaError
 if TYPE_CHECKING:
     from .builds import Build
 
-HOMES = ("ram", "romfs", "file")
 LOADING_BYTES = 8_000  # needed on top while a model loads: the loader itself, and holes that imports leave
 
 # Measured on the emulated boards; tests/device/test_ram.py keeps them true.
@@ -71,18 +70,26 @@ def tensor_ram_bytes(build: Build) -> int:
 
 
 def measure_footprint(build: Build, arch: str | None) -> Footprint:
-    """A model that travels inside this one, such as its audio front end, counts too."""
     modules = package.compile_modules(package.modules_for(build, native=arch is not None))
-    module = _CORE_BYTES + (0 if arch else _python_engine_bytes(build))
-    ram = {}
-    for home in HOMES:
-        needs = [_ram_need(each, arch, home) for each in (build, *build.nested.values())]
-        total = RamNeed(*map(sum, zip(*map(astuple, needs), strict=True)))
-        ram[home] = replace(total, module=total.module + module + (0 if home == "romfs" else _OPEN_FILE_BYTES))
-    return Footprint(ram, len(build.arena([arch] if arch else [])), sum(map(len, modules.values())))
+    return Footprint(
+        measure_ram(build, arch), len(build.arena([arch] if arch else [])), sum(map(len, modules.values()))
+    )
 
 
-def _ram_need(build: Build, arch: str | None, home: str) -> RamNeed:
+def measure_ram(build: Build, arch: str | None) -> dict[str, RamNeed]:
+    """By the weights' home. A model that travels inside this one, such as its audio front end, counts too."""
+    needs = [_ram_need(each, arch) for each in (build, *build.nested.values())]
+    total = RamNeed(*map(sum, zip(*map(astuple, needs), strict=True)))
+    module = total.module + _CORE_BYTES + (0 if arch else _python_engine_bytes(build))
+    return {
+        "ram": replace(total, window=0, module=module + _OPEN_FILE_BYTES),
+        "romfs": replace(total, weights=0, window=0, module=module),
+        "file": replace(total, weights=0, module=module + _OPEN_FILE_BYTES),
+    }
+
+
+def _ram_need(build: Build, arch: str | None) -> RamNeed:
+    """With both the weights and the window, of which a home needs at most one."""
     layout = build.layout
     if arch is None:
         tables = step_tables(layout)
@@ -96,8 +103,8 @@ def _ram_need(build: Build, arch: str | None, home: str) -> RamNeed:
     return RamNeed(
         tensors=layout.memory.size,
         scratch=scratch,
-        weights=len(layout.constants.data) if home == "ram" else 0,
-        window=layout.constants.window_bytes if home == "file" else 0,
+        weights=len(layout.constants.data),
+        window=layout.constants.window_bytes,
         code=code + 4 * (words + WINDOW_WORDS * len(layout.constants.windows)),
         module=sum(_BYTES_PER_TENSOR + len(port.tensor.name) for port in ports),
     )

@@ -10,8 +10,7 @@ from typing import Any
 
 from tinyarena import ArenaError, Model
 
-from ..builds import Build
-from ..errors import TinyArenaError
+from ..builds import Build, check_weights
 from .errors import BoardRaised
 from .ports import PortOptions
 from .session import Progress, connect
@@ -120,8 +119,7 @@ def open_model(
     **port_keywords: Any,
 ) -> Iterator[RemoteModel]:
     """`fresh` empties the heap first, for heap figures that owe nothing to what ran before. Adds to `build.notes`."""
-    if weights not in ("auto", "ram", "file"):
-        raise TinyArenaError(f"weights cannot live in {weights!r}. Choose auto, ram or file.")
+    check_weights(weights)
     with connect(port, PortOptions.take(port_keywords), progress) as session:
         candidate = Candidate(build, session.choose_arch(engine, build.notes))
         is_tight = check_ram(session, candidate, ("file", "ram") if weights == "auto" else (weights,))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .. import native
-from ..builds import ENGINES
+from ..builds import check_engine
 from ..errors import TinyArenaError
 from . import package
 from .link import Link
@@ -109,8 +109,7 @@ class Session:
 
     def choose_arch(self, engine: str, notes: list[str]) -> str | None:
         """None for the python engine. Adds a note if the user did not ask for that."""
-        if engine not in ENGINES:
-            raise TinyArenaError(f"there is no engine {engine!r}. Choose one of {', '.join(ENGINES)}.")
+        check_engine(engine)
         if engine == "python":
             return None
         if self.arch is None and engine == "native":

@@ -50,7 +50,7 @@ class Candidate:
 
 def check_ram(session: Session, candidate: Candidate, homes: tuple[str, ...] = ("file", "ram")) -> bool:
     """Refuse a model that cannot fit. Returns whether it should be given an empty heap."""
-    needs = candidate.build.footprint(candidate.arch).ram
+    needs = candidate.build.ram(candidate.arch)
     need = min((needs[home] for home in homes), key=lambda need: need.total)
     testing = _TESTING_BYTES + _CHECK_BYTES * len(candidate.build.layout.program.steps)
     free, largest = session.heap()

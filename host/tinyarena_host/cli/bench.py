@@ -7,10 +7,11 @@ import contextlib
 import json
 from typing import Any
 
+from ..builds import WEIGHTS
 from ..commands.bench import bench
 from ..native import ARCHS
 from .board_progress import board_progress
-from .common import add_model_arguments, short_name, show_notes, show_table
+from .common import HOME_NAMES, add_model_arguments, short_name, show_notes, show_table
 from .running import add_running_arguments, running_keywords
 
 HELP = "time a model per step: in the simulator, on a board, or as an estimate for a CPU"
@@ -22,13 +23,12 @@ _COLUMNS = {
     "Time (us)": "microseconds",
     "ns/MAC": "nanoseconds_per_mac",
 }
-_HOMES = {"ram": "in RAM", "romfs": "in ROMFS", "file": "streamed"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
     add_running_arguments(parser)
-    parser.add_argument("--weights", choices=("auto", "ram", "file"), default="auto", help="where the weights live")
+    parser.add_argument("--weights", choices=WEIGHTS, default="auto", help="where the weights live")
     parser.add_argument("--arch", choices=ARCHS, help="estimate for this CPU by emulating it; needs tinyarena[profile]")
     parser.add_argument("--mhz", metavar="N", type=float, help="that CPU's clock")
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
@@ -57,7 +57,7 @@ def execute(arguments: argparse.Namespace) -> None:
     show_table(["Step", "Operator", *columns, "Hottest loop" if has_loops else "Output"], [*rows, total])
     print(f"\n{_conclusion(figures)}")
     heap = (
-        f"; {figures['heap_bytes']:,} bytes of heap in all, with weights {_HOMES[figures['weights']]}"
+        f"; {figures['heap_bytes']:,} bytes of heap in all, with weights {HOME_NAMES[figures['weights']]}"
         if "heap_bytes" in figures
         else ""
     )

@@ -12,6 +12,7 @@ from ..errors import TinyArenaError
 from ..options import BuildOptions, parse_shape
 from ..sensors import add_sensor_arguments
 
+HOME_NAMES = {"ram": "in RAM", "romfs": "in ROMFS", "file": "streamed"}
 _LONGEST_CELL = 48
 
 

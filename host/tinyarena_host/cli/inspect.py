@@ -11,11 +11,10 @@ from ..commands.inspect import inspect
 from ..errors import ModelRefused, Problem, TinyArenaError
 from ..native import ARCHS
 from ..report.summary import USUAL_ARCH
-from .common import add_model_arguments, build_keywords, printable, short_name, show_notes, show_table
+from .common import HOME_NAMES, add_model_arguments, build_keywords, printable, short_name, show_notes, show_table
 
 HELP = "show a model's tensors, steps, work and RAM"
 
-_HOMES = {"ram": "in RAM", "romfs": "in ROMFS", "file": "streamed"}
 _RAM_PARTS = ("tensors", "scratch", "weights", "window", "code", "module", "total")
 
 
@@ -79,7 +78,7 @@ def _show_costs(summary: dict[str, Any]) -> None:
     where = "" if peak is None else f"; step {peak} ({summary['steps'][peak]['operator']}) sets the peak"
     print(f"{summary['tensor_ram_bytes']:,} bytes of RAM for tensors, state and scratch{where}.")
     print(f"\nBytes of heap on {summary['arch']}:")
-    homes = [[text, *(summary["ram"][home][part] for part in _RAM_PARTS)] for home, text in _HOMES.items()]
+    homes = [[text, *(summary["ram"][home][part] for part in _RAM_PARTS)] for home, text in HOME_NAMES.items()]
     show_table(["With weights", *(part.capitalize() for part in _RAM_PARTS)], homes)
     print(f"Loading takes up to {summary['loading_bytes']:,} more for a moment.")
     print(f"\n{summary['flash_bytes']:,} bytes of flash, of which the arena is {summary['arena_bytes']:,}.")

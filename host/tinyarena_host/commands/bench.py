@@ -12,7 +12,7 @@ from tinyarena.protocol import EACH_STEP, STEP
 
 from .. import board, profiler
 from ..board.session import Progress
-from ..builds import Build
+from ..builds import Build, check_weights
 from ..data.random_inputs import random_samples
 from ..errors import TinyArenaError
 from ..files import PathLike
@@ -64,8 +64,7 @@ def bench(
 
 
 def _check_choices(port: str | None, engine: str, weights: str, arch: str | None, mhz: float | None) -> None:
-    if weights not in ("auto", "ram", "file"):
-        raise TinyArenaError(f"weights cannot live in {weights!r}. Choose auto, ram or file.")
+    check_weights(weights)
     if mhz is not None and (arch is None or not 0 < mhz < math.inf):
         raise TinyArenaError("--mhz is the clock of the CPU that --arch names. Give both, and a clock above zero.")
     if arch is not None:
@@ -96,7 +95,7 @@ def _estimate(
         "instructions": profile.instructions,
         "cycles": profile.cycles,
         "microseconds": profile.cycles / mhz if mhz else None,
-        "heap_bytes": build.footprint(arch).ram["ram"].total,
+        "heap_bytes": build.ram(arch)["ram"].total,
         "weights": "ram",
     }
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..arena import is_arena
 from ..errors import TinyArenaError
-from ..files import PathLike, check_writable, write_file
+from ..files import PathLike, check_spares, check_writable, write_file
 from ..footprint import check_archs, tensor_ram_bytes
 from ..options import BuildOptions
 from ..pipeline import prepare_bytes, read_model_file
@@ -50,8 +50,8 @@ def build(
         files[Path(save_tflite)] = write_tflite(built.graph)
     for target, data in files.items():
         check_writable(target)
-        if target.exists() and target.samefile(model) and not (is_arena(source) and is_arena(data)):
-            raise TinyArenaError(f"writing {target} would overwrite the model itself. Name another file.")
+        if not (is_arena(source) and is_arena(data)):
+            check_spares(target, [model])
 
     if bundle is not None:
         from ..board import write_bundle

@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..errors import ModelRefused, TinyArenaError
-from ..files import PathLike, write_file
+from ..errors import ModelRefused
+from ..files import PathLike, check_spares, write_file
 from ..footprint import check_archs
 from ..options import BuildOptions
 from ..pipeline import finish, read_graph, read_model_file
@@ -38,8 +38,7 @@ def inspect(
     if html is not None:
         from ..report.html import render_page
 
-        if Path(html).exists() and Path(html).samefile(model):
-            raise TinyArenaError(f"writing {html} would overwrite the model itself. Name another file.")
+        check_spares(html, [model])
         write_file(html, render_page(build, arch).encode(errors="replace"))
     return summary
 

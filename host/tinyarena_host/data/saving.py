@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import TinyArenaError
-from ..files import PathLike
+from ..files import PathLike, check_spares, check_writable
 from ..graph import Array, Tensor
 from ..sensors.options import SensorOptions
 from ..sensors.pictures import picture_layout, pixel_tables
@@ -20,14 +20,9 @@ _PICTURE_FORMATS = {".png": "PNG", ".bmp": "BMP", ".jpg": "JPEG", ".jpeg": "JPEG
 
 def check_destination(path: Path, sources: list[PathLike | None]) -> None:
     """Fail before a long run, and before one of two files is written."""
-    if os.path.exists(path):
-        if any(source and os.path.exists(source) and path.samefile(source) for source in sources):
-            raise TinyArenaError(f"writing {path} would overwrite the model or its input. Name another file.")
-        is_writable = not path.is_dir()
-    else:
-        is_writable = os.path.isdir(path.parent) and os.access(path.parent, os.W_OK)
-    if not is_writable:
-        raise TinyArenaError(f"cannot write {path}. Name a file in a folder that exists and is writable.")
+    check_spares(path, sources, "the model or its input")
+    if os.path.isdir(path) or not os.path.exists(path):
+        check_writable(path)
 
 
 def check_output_name(path: Path, tensors: list[Tensor]) -> None:

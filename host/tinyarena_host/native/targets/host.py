@@ -43,11 +43,6 @@ class Bundle:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class HostTarget(Target):
-    @property
-    def features(self) -> frozenset[str]:
-        """LLVM's names for what the CPU has, such as "avx2"."""
-        return frozenset(each[1:] for each in host_machine().features.split(",") if each.startswith("+"))
-
     def build(self, function: Function, bound: Mapping[str, Function]) -> tuple[bytes, Symbols]:
         machine = host_machine(self.checked)
         roots = [*(_named(name, each) for name, each in bound.items()), function]
