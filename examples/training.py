@@ -7,10 +7,11 @@ borrows tinyarena's private graph and quantiser. Your own models come from Keras
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tinyarena_host import pipeline
+from tinyarena_host.formats.tflite.writer import write_tflite
 from tinyarena_host.graph import Graph, Operator, Tensor
-from tinyarena_host.quantise import quantise, write_tflite
-from tinyarena_host.simplify import simplify
+from tinyarena_host.passes.quantise import quantise
+from tinyarena_host.passes.simplify import simplify
+from tinyarena_host.project import pipeline
 
 BATCH = 32
 WEIGHT_DECAY = 1e-4

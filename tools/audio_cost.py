@@ -8,11 +8,11 @@ import argparse
 import numpy as np
 
 from tests.boards import NATIVE_BOARDS, Board
-from tinyarena_host import pipeline
 from tinyarena_host.cli.common import add_model_arguments, build_keywords
-from tinyarena_host.data.sounds import read_sound
-from tinyarena_host.options import BuildOptions
-from tinyarena_host.sensors.audio import sample_rate
+from tinyarena_host.inputs.data.sounds import read_sound
+from tinyarena_host.inputs.sensors.audio import sample_rate
+from tinyarena_host.project import pipeline
+from tinyarena_host.project.options import BuildOptions
 
 _PROGRAM = """
 import gc, time

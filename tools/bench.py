@@ -19,8 +19,10 @@ import numpy as np
 import tinyarena_host
 from tests.boards import Board
 from tests.support import corpus
-from tinyarena_host import native, pipeline, profiler
-from tinyarena_host.footprint import tensor_ram_bytes
+from tinyarena_host import native
+from tinyarena_host.compiler import profiler
+from tinyarena_host.compiler.footprint import tensor_ram_bytes
+from tinyarena_host.project import pipeline
 
 PEER = json.loads(Path(__file__).with_name("peer.json").read_text())
 GROUPS = [list(PEER["models"]), list(PEER["keras_models"])]

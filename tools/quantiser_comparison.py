@@ -18,7 +18,8 @@ from ai_edge_litert import schema_py_generated as schema
 
 from tests.support import corpus
 from tests.support.oracles import run_tflm
-from tinyarena_host import TinyArenaError, build, pipeline
+from tinyarena_host import TinyArenaError, build
+from tinyarena_host.project import pipeline
 
 MODELS = ("mlperf_ic_f32", "mlperf_vww_f32", "mlperf_ad_f32", "conv_ds_cnn_f32_buffer_offset")
 CALIBRATION_SAMPLES, TEST_SAMPLES = 100, 200

@@ -18,7 +18,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host import pipeline
+from tinyarena_host.project import pipeline
 
 # The output channels and the stride of each separable block.
 BLOCKS = [(16, 1), (32, 2), (32, 1), (64, 2), (64, 1), (128, 2), *[(128, 1)] * 5, (256, 2), (256, 1)]

@@ -7,7 +7,7 @@ import secrets
 from collections.abc import Iterable
 from pathlib import Path
 
-from .errors import TinyArenaError
+from .graph.errors import TinyArenaError
 
 PathLike = str | os.PathLike[str]
 

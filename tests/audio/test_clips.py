@@ -6,8 +6,9 @@ import soundfile
 
 from tests.support.audio import build_with, echo_model, tone, windows
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host import TinyArenaError, pipeline
-from tinyarena_host.sensors.audio import audio_samples, sample_rate
+from tinyarena_host import TinyArenaError
+from tinyarena_host.inputs.sensors.audio import audio_samples, sample_rate
+from tinyarena_host.project import pipeline
 
 PCM = np.random.default_rng(0).integers(-32768, 32768, 203, np.int16)
 

@@ -9,7 +9,7 @@ from tests.support.audio import build_with, echo_model, label_file, uneven_chunk
 from tests.support.tflite_builder import ModelBuilder
 from tinyarena import ArenaError
 from tinyarena.audio import Listener
-from tinyarena_host.sensors.audio import fired
+from tinyarena_host.inputs.sensors.audio import fired
 
 LABELS = ("_background_noise_", "Unknown", "up", "down")
 UP, DOWN, BOTH, NOISE, UNKNOWN = (0, 0, 0.9, 0), (0, 0, 0, 0.9), (0, 0, 0.8, 0.9), (0.9, 0, 0, 0), (0, 0.9, 0, 0)

@@ -11,8 +11,8 @@ import soundfile
 from tests.boards import BoardFailure
 from tests.support import audio, corpus
 from tests.support.audio import build_with, label_file, tone
-from tinyarena_host import pipeline
-from tinyarena_host.sensors.audio import audio_samples
+from tinyarena_host.inputs.sensors.audio import audio_samples
+from tinyarena_host.project import pipeline
 from tools.audio_cost import measure
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "wake_word"

@@ -6,9 +6,9 @@ import pytest
 from tests.support.engines import assert_matches
 from tests.support.oracles import run_tflm
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host.errors import ModelRefused
-from tinyarena_host.options import BuildOptions
-from tinyarena_host.pipeline import prepare_bytes
+from tinyarena_host.graph.errors import ModelRefused
+from tinyarena_host.project.options import BuildOptions
+from tinyarena_host.project.pipeline import prepare_bytes
 
 TYPE_CODES = {"float32": 0, "int32": 2, "int16": 7}
 STEPS = 12

@@ -7,8 +7,9 @@ from tests.support import corpus
 from tests.support.audio import clip, reference_features, tone, windows
 from tests.support.oracles import run_tflm
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host import TinyArenaError, pipeline
-from tinyarena_host.sensors.audio_speech import speech_graph
+from tinyarena_host import TinyArenaError
+from tinyarena_host.inputs.sensors.audio_speech import speech_graph
+from tinyarena_host.project import pipeline
 
 
 @pytest.fixture(scope="module")

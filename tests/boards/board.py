@@ -8,7 +8,8 @@ import termios
 import threading
 import time
 
-from tinyarena_host.board import package, romfs
+from tinyarena_host.arena import package
+from tinyarena_host.board import romfs
 
 from . import firmware
 from .qemu import Qemu

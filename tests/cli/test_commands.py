@@ -11,8 +11,8 @@ import tinyarena_host
 from tests.support.small_models import classifier, tiny
 from tests.support.tflite_builder import ModelBuilder
 from tinyarena import Model
-from tinyarena_host import pipeline
 from tinyarena_host.cli import main
+from tinyarena_host.project import pipeline
 
 MACS = 24 * 20 * 12 * (27 + 9) + 12 * 10 * 12 * 18 + 18 * 5  # of the classifier
 

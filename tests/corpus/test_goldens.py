@@ -11,7 +11,7 @@ from tests.boards import SPECS
 from tests.support import board_samples, corpus
 from tests.support.engines import assert_close, run
 from tests.support.oracles import run_tflm
-from tinyarena_host import pipeline
+from tinyarena_host.project import pipeline
 
 pytestmark = corpus.needs_corpus
 

@@ -6,7 +6,7 @@ import pytest
 from tests.support.sensor_models import echo_build, quantised
 from tinyarena.motion import Window
 from tinyarena_host import TinyArenaError
-from tinyarena_host.data import load_samples, read_labels
+from tinyarena_host.inputs.data import load_samples, read_labels
 
 VALUES = [[0.125, -1.5, 9.81], [1234.5, 2.25, -0.75], [3, -4.125, 1.234], [-0.001, 17, 2500.25]]
 CLEAN = "0.125,-1.5,9.81\n1234.5,2.25,-0.75\n3,-4.125,1.234\n-0.001,17,2500.25\n"

@@ -9,8 +9,8 @@ from PIL import Image
 
 from tests.support.sensor_models import echo_build, quantised
 from tinyarena_host import TinyArenaError
-from tinyarena_host.data import load_samples
-from tinyarena_host.data.sounds import read_sound
+from tinyarena_host.inputs.data import load_samples
+from tinyarena_host.inputs.data.sounds import read_sound
 
 INT8 = ("int8", 0.1, -3)
 RANDOM = np.random.default_rng(0)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.deploy.samples import older_release, sample
 from tinyarena_host import deploy
-from tinyarena_host.pipeline import prepare
+from tinyarena_host.project.pipeline import prepare
 
 
 @pytest.fixture(scope="session")

@@ -10,8 +10,8 @@ import pytest
 
 from tests.support.int8_networks import Network
 from tests.support.oracles import run_tflm
-from tinyarena_host.board import package
-from tinyarena_host.builds import Build
+from tinyarena_host.arena import package
+from tinyarena_host.compiler.build import Build
 
 POOL_STEP = 1
 

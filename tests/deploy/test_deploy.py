@@ -13,9 +13,9 @@ from tests.deploy.samples import older_release, outside_package, runs, sample
 from tests.support import corpus
 from tests.support.oracles import run_tflm
 from tinyarena_host import TinyArenaError, boards, build, deploy
-from tinyarena_host.board import package
+from tinyarena_host.arena import package
 from tinyarena_host.cli import main
-from tinyarena_host.pipeline import prepare
+from tinyarena_host.project.pipeline import prepare
 
 BOTH = {"net.arena", "other.arena"}
 

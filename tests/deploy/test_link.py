@@ -15,7 +15,7 @@ from tinyarena_host import TinyArenaError, boards, deploy
 from tinyarena_host.board import ports
 from tinyarena_host.board.session import connect
 from tinyarena_host.cli import main
-from tinyarena_host.pipeline import prepare
+from tinyarena_host.project.pipeline import prepare
 
 BOTH = {"net.arena", "other.arena"}
 

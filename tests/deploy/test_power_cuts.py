@@ -7,8 +7,8 @@ from tests.boards import BoardFailure
 from tests.boards.relay import Relay
 from tests.deploy.samples import answer_of, outside_package, runs, sample
 from tinyarena_host import TinyArenaError, deploy
-from tinyarena_host.board import package
-from tinyarena_host.pipeline import prepare
+from tinyarena_host.arena import package
+from tinyarena_host.project.pipeline import prepare
 
 OLD, NEW, OTHER = 1, 2, 3
 

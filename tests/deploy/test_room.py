@@ -8,7 +8,7 @@ import pytest
 
 from tests.deploy.samples import older_release, outside_package, runs, sample
 from tinyarena_host import TinyArenaError, deploy
-from tinyarena_host.pipeline import prepare
+from tinyarena_host.project.pipeline import prepare
 
 
 def fill_flash(board, leaving):

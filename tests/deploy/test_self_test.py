@@ -17,7 +17,7 @@ from tinyarena.kernels.pooling import Pool, max_pool
 from tinyarena.protocol import STEP
 from tinyarena_host import TinyArenaError, deploy, native, verify
 from tinyarena_host.cli import main
-from tinyarena_host.pipeline import prepare, prepare_bytes
+from tinyarena_host.project.pipeline import prepare, prepare_bytes
 
 BOTH = {"net.arena", "other.arena"}
 

@@ -5,7 +5,7 @@ import pytest
 from tests.deploy.samples import outside_package, runs, sample
 from tests.support.audio import whistle_model
 from tinyarena_host import TinyArenaError, deploy, native
-from tinyarena_host.board import package
+from tinyarena_host.arena import package
 
 # A card in the half of the mailbox that these tests' small files leave alone.
 SD_CARD = """

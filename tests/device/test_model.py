@@ -15,8 +15,8 @@ from tests.support.small_models import classifier, running_sum, tiny
 from tests.support.tflite_builder import ModelBuilder
 from tinyarena import ArenaError, Model, checksum
 from tinyarena.arena_file import VERSION, ArenaFile
-from tinyarena_host import pipeline
 from tinyarena_host.arena.writer import seal
+from tinyarena_host.project import pipeline
 
 ENGINES = pytest.mark.parametrize("engine", ["python", "native"])
 

@@ -7,7 +7,7 @@ import pytest
 from tests.boards import BoardFailure, firmware
 from tests.support import corpus
 from tests.support.small_models import ARCHS, classifier, tiny
-from tinyarena_host import pipeline
+from tinyarena_host.project import pipeline
 
 PRELUDE = """
 import gc, micropython, os, time

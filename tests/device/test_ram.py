@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import corpus
 from tests.support.small_models import ARCHS, classifier, running_sum, tiny
-from tinyarena_host import pipeline
+from tinyarena_host.project import pipeline
 
 MEASURE = """
 import gc

@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tinyarena_host import TinyArenaError, pipeline
-from tinyarena_host.options import BuildOptions
+from tinyarena_host import TinyArenaError
+from tinyarena_host.project import pipeline
+from tinyarena_host.project.options import BuildOptions
 
 HERE = Path(__file__).parent
 

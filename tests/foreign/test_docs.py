@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from tinyarena_host.read.graphdef.importers import IMPORTERS as TENSORFLOW
-from tinyarena_host.read.mindspore.importers import IMPORTERS as MINDSPORE
+from tinyarena_host.formats.graphdef.importers import IMPORTERS as TENSORFLOW
+from tinyarena_host.formats.mindspore.importers import IMPORTERS as MINDSPORE
 
 PAGE = Path(__file__).parents[2] / "docs" / "tensorflow-and-mindspore.md"
 

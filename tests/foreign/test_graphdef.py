@@ -10,7 +10,7 @@ from tests.foreign.fixtures import kinds, prepare, refusal, run
 from tests.support import graphdef_builder as pb
 from tests.support.graphdef_builder import constant, field, graph, node, placeholder
 from tinyarena_host.cli import main
-from tinyarena_host.read.graphdef import looks_like_graphdef, write_tensor_proto
+from tinyarena_host.formats.graphdef import looks_like_graphdef, write_tensor_proto
 
 X = np.array([[-1.5, 0.25, 2.0]], np.float32)
 INPUT = placeholder("x", (1, 3))

@@ -7,8 +7,9 @@ from tests.boards import NATIVE_BOARDS
 from tests.foreign import fixtures
 from tests.quantise.helpers import levels
 from tests.support import corpus
-from tinyarena_host import deploy, pipeline
-from tinyarena_host.options import BuildOptions
+from tinyarena_host import deploy
+from tinyarena_host.project import pipeline
+from tinyarena_host.project.options import BuildOptions
 
 CORPUS = {
     "conv_tico_resnet_f32": {},

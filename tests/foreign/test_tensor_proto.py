@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.graphdef_builder import field, tensor_proto
 from tinyarena_host import TinyArenaError
-from tinyarena_host.read.graphdef import read_tensor_proto, write_tensor_proto
+from tinyarena_host.formats.graphdef import read_tensor_proto, write_tensor_proto
 
 
 def integers(number):

@@ -17,7 +17,7 @@ from tests.support.small_models import classifier, running_sum
 from tinyarena import Model
 from tinyarena.arena_file import FORMAT_VERSION
 from tinyarena.motion import Window
-from tinyarena_host import pipeline
+from tinyarena_host.project import pipeline
 
 HERE = Path(__file__).parent
 SAMPLES = sorted(HERE.glob("version_*.arena"))

@@ -12,7 +12,7 @@ import numpy as np
 from tests.support.tflite_builder import ModelBuilder
 from tinyarena import arena_file
 from tinyarena_host.arena.writer import seal
-from tinyarena_host.read.graphdef.messages import parse
+from tinyarena_host.formats.graphdef.messages import parse
 
 _INTEGERS = [0, 1, -1, 2, 3, 4, -2, 7, 32, 127, 128, 255, 256, 1000, 1 << 15, 1 << 16, 1 << 20, 2**31 - 1, -(2**31)]
 _REALS = [0.0, -1.0, 1e-45, 1e-20, 1e-9, 1e9, 3e38, float("inf"), float("nan")]

@@ -7,7 +7,7 @@ import numpy as np
 from tests.support import graphdef_builder, mindspore_builder
 from tests.support.sample_models import FAMILIES, cases
 from tests.support.tflite_builder import ModelBuilder, sparse_model
-from tinyarena_host import pipeline
+from tinyarena_host.project import pipeline
 
 KERAS_EXPORTS = Path(__file__).parents[1] / "keras" / "models"
 FOREIGN_BUILDERS = {"graphdef": graphdef_builder, "mindspore": mindspore_builder}

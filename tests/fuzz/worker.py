@@ -20,9 +20,9 @@ import warnings
 from tests.fuzz.damage import damage
 from tests.fuzz.seeds import seed_files
 from tinyarena import ArenaError, Model
-from tinyarena_host import pipeline
-from tinyarena_host.errors import ModelRefused, TinyArenaError
-from tinyarena_host.options import BuildOptions
+from tinyarena_host.graph.errors import ModelRefused, TinyArenaError
+from tinyarena_host.project import pipeline
+from tinyarena_host.project.options import BuildOptions
 from tinyarena_host.report.summary import describe_refused
 
 MOST_MEMORY_BYTES = 3 << 30

@@ -5,7 +5,7 @@ import pytest
 from tests.support.engines import CPUS, assert_close, assert_matches, load, run
 from tests.support.int8_networks import Network
 from tests.support.oracles import run_tflm
-from tinyarena_host import pipeline
+from tinyarena_host.project import pipeline
 
 ALL_CPUS = (*CPUS, "armv7m")
 SEEDS = [0, 1, *(pytest.param(seed, marks=pytest.mark.campaign) for seed in range(2, 40))]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tinyarena_host.native.tuned.thumb import LR, Thumb1, Thumb2
-from tinyarena_host.profiler.cycles import Costs
+from tinyarena_host.compiler.profiler.cycles import Costs
+from tinyarena_host.native.variants.thumb import LR, Thumb1, Thumb2
 
 
 @pytest.mark.parametrize(("family", "assembler", "store_cycles"), [("dsp", Thumb2, 1), ("thumb1", Thumb1, 2)])

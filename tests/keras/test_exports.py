@@ -8,7 +8,7 @@ import pytest
 from tests.support.engines import assert_close, assert_matches, run
 from tests.support.oracles import run_tflm
 from tests.support.stepwise_oracle import run_stepwise
-from tinyarena_host import pipeline
+from tinyarena_host.project import pipeline
 
 FOLDER = Path(__file__).parent / "models"
 FILES = sorted(path.stem for path in FOLDER.glob("*.tflite"))

@@ -4,7 +4,7 @@ import pytest
 from tests.support.engines import assert_matches
 from tests.support.layer_cases import ACTIVATIONS, FLOAT, INT8, INT16, UINT8, Cases, scheme_name, slid_size
 from tests.support.oracles import run_tflm
-from tinyarena_host.errors import TinyArenaError
+from tinyarena_host.graph.errors import TinyArenaError
 
 OUTPUTS = {
     ("SOFTMAX", "uint8"): (1 / 256, 0),

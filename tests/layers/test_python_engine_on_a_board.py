@@ -11,7 +11,7 @@ from tests.support import board_samples
 from tests.support.engines import assert_close
 from tests.support.layer_cases import FLOAT, FLOAT_TOLERANCE, INT8_PER_TENSOR, Cases, scheme_name
 from tests.support.oracles import run_tflm
-from tinyarena_host import pipeline
+from tinyarena_host.project import pipeline
 
 
 def replay(board, data, samples):

@@ -6,7 +6,7 @@ import pytest
 from tests.support.engines import assert_matches
 from tests.support.layer_cases import ACTIVATIONS, FLOAT, INT8_PER_TENSOR, INT16, Cases, scheme_name
 from tests.support.oracles import run_tflm
-from tinyarena_host.errors import TinyArenaError
+from tinyarena_host.graph.errors import TinyArenaError
 
 INT16_PER_TENSOR = replace(INT16, per_channel=False)
 

@@ -21,7 +21,7 @@ from tests.support.layer_cases import (
     slid_size,
 )
 from tests.support.oracles import run_litert, run_tflm
-from tinyarena_host.errors import TinyArenaError
+from tinyarena_host.graph.errors import TinyArenaError
 
 PER_CHANNEL_UINT8 = replace(UINT8, per_channel=True)
 KEEP_RANK = {"FULLY_CONNECTED": {"keep_num_dims": True}}

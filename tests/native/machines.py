@@ -6,7 +6,7 @@ import shutil
 
 from tests.support.requirements import require
 from tinyarena_host import native
-from tinyarena_host.lower.program import Helper
+from tinyarena_host.program.steps import Helper
 
 BOARD_CPUS = tuple(arch for arch in native.ARCHS if arch != "armv7emdp")  # which has the code of armv7emsp
 CPUS = ("host", "host-checked", *BOARD_CPUS)

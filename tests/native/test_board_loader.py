@@ -6,7 +6,7 @@ import pytest
 
 from tinyarena.dispatch import window_sum
 from tinyarena_host import native
-from tinyarena_host.lower.program import Helper
+from tinyarena_host.program.steps import Helper
 
 _OFFSET = 37
 _LINK = f"""

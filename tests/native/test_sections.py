@@ -17,10 +17,11 @@ from tests.support.int8_networks import Network
 from tinyarena import dispatch
 from tinyarena.kernels.subset import Ints, Step
 from tinyarena.model import ArenaError
-from tinyarena_host import native, pipeline
-from tinyarena_host.native import tuned
+from tinyarena_host import native
+from tinyarena_host.native import variants as tuned
 from tinyarena_host.native.llvm.machine import Machine, binding
 from tinyarena_host.native.sections import _translate_step
+from tinyarena_host.project import pipeline
 
 
 def chain_of_layers(count):

@@ -11,10 +11,8 @@ import pytest
 from tests.native.machines import CPUS, compiled, linked, module_from
 from tinyarena.kernels.subset import Step, f32, wrap_i32
 from tinyarena_host import native
-from tinyarena_host.errors import TinyArenaError
-from tinyarena_host.lower.program import Helper
+from tinyarena_host.graph.errors import TinyArenaError
 from tinyarena_host.native import mpy
-from tinyarena_host.native.front import SubsetError, Translator
 from tinyarena_host.native.intrinsics import (
     advance,
     as_int8,
@@ -30,6 +28,8 @@ from tinyarena_host.native.intrinsics import (
 from tinyarena_host.native.ir import I32, Function, Pointer, Record, Variable
 from tinyarena_host.native.link import LinkError
 from tinyarena_host.native.loaders.emulated import EmulationFault
+from tinyarena_host.native.subset import SubsetError, Translator
+from tinyarena_host.program.steps import Helper
 
 _HEAD = """from tinyarena.kernels.subset import *
 from tinyarena_host.native.intrinsics import *

@@ -12,7 +12,6 @@ import pytest
 from tests.native.machines import compiled, linked, loader_for
 from tinyarena.dispatch import window_sum
 from tinyarena_host import native
-from tinyarena_host.lower.program import Helper
 from tinyarena_host.native import mpy
 from tinyarena_host.native.intrinsics import assembled
 from tinyarena_host.native.link import LinkError
@@ -20,6 +19,7 @@ from tinyarena_host.native.loaders.emulated import EmulationFault
 from tinyarena_host.native.loaders.qemu import qemu_command
 from tinyarena_host.native.xtensa.assembler import OPPOSITE, SP, Assembler, Label
 from tinyarena_host.native.xtensa.encoding import FORMS, Option, encode
+from tinyarena_host.program.steps import Helper
 
 _START = 0x400000
 _CANDIDATES = [

@@ -12,8 +12,10 @@ from tests.support.int8_networks import Network
 from tests.support.oracles import run_tflm
 from tinyarena.kernels.subset import int64, wrap_i32
 from tinyarena.model import Model
-from tinyarena_host import native, pipeline, profiler
+from tinyarena_host import native
+from tinyarena_host.compiler import profiler
 from tinyarena_host.native.intrinsics import noinline, stack_words
+from tinyarena_host.project import pipeline
 
 ARCHS = ("xtensawin", "esp32s2")
 campaign = pytest.mark.campaign

@@ -10,7 +10,7 @@ import pytest
 from tests.support.int8_networks import Network
 from tests.support.oracles import run_tflm
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host.pipeline import prepare_bytes, run_samples
+from tinyarena_host.project.pipeline import prepare_bytes, run_samples
 
 
 @dataclass(frozen=True)

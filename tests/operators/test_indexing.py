@@ -6,7 +6,7 @@ import pytest
 from tests.support import engines
 from tests.support.operator_cases import Cases
 from tests.support.oracles import run_litert, run_tflm
-from tinyarena_host import pipeline
+from tinyarena_host.project import pipeline
 
 
 def indices_below(cases, limits, shape, dtype="int32"):

@@ -7,7 +7,7 @@ from ai_edge_litert.schema_py_generated import BuiltinOperator
 
 from tests.support.oracles import run_tflm
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host.lower import registry
+from tinyarena_host.ops import registry
 from tools import operator_table
 
 

@@ -6,8 +6,8 @@ import pytest
 from tests.support.engines import assert_matches
 from tests.support.oracles import run_tflm
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host import pipeline
-from tinyarena_host.errors import TinyArenaError
+from tinyarena_host.graph.errors import TinyArenaError
+from tinyarena_host.project import pipeline
 
 
 def plain_pool(kind, dtype, **options):

@@ -11,12 +11,12 @@ from tests.support.engines import CPUS, assert_close, load, run
 from tests.support.int8_networks import Network
 from tests.support.oracles import run_tflm
 from tinyarena.protocol import EACH_STEP, STEP
-from tinyarena_host import pipeline
-from tinyarena_host.footprint import tensor_ram_bytes
-from tinyarena_host.lower import lower
-from tinyarena_host.plan import plan
-from tinyarena_host.plan.aliases import remove_copies
-from tinyarena_host.plan.check import UnsafePlan, check_layout
+from tinyarena_host.compiler.footprint import tensor_ram_bytes
+from tinyarena_host.ops.lowering import lower
+from tinyarena_host.program.plan import plan
+from tinyarena_host.program.plan.aliases import remove_copies
+from tinyarena_host.program.plan.check import UnsafePlan, check_layout
+from tinyarena_host.project import pipeline
 
 
 def run_with_noise_in_dead_memory(model, layout, samples):

@@ -3,8 +3,9 @@
 import numpy as np
 
 from tests.support.oracles import run_tflm
-from tinyarena_host import pipeline
-from tinyarena_host.quantise import quantise, write_tflite
+from tinyarena_host.formats.tflite.writer import write_tflite
+from tinyarena_host.passes.quantise import quantise
+from tinyarena_host.project import pipeline
 
 
 def evaluate(graph, samples):

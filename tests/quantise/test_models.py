@@ -9,9 +9,9 @@ from tests.foreign import fixtures
 from tests.quantise.helpers import checked_outputs, evaluate, float_tensors, in_wheel, levels, quantised, relative_error
 from tests.support import corpus
 from tests.support.oracles import run_litert
-from tinyarena_host import pipeline
 from tinyarena_host.cli import main
-from tinyarena_host.quantise import write_tflite
+from tinyarena_host.formats.tflite.writer import write_tflite
+from tinyarena_host.project import pipeline
 
 KERAS = Path(__file__).parents[1] / "keras" / "models"
 EXPORTS = sorted(path.stem.removesuffix("_float32") for path in KERAS.glob("*_float32.tflite"))

@@ -16,7 +16,7 @@ from tests.quantise.helpers import (
 )
 from tests.support.tflite_builder import ModelBuilder
 from tinyarena_host import TinyArenaError
-from tinyarena_host.quantise import calibration
+from tinyarena_host.passes.quantise import calibration
 
 SAMPLES = normal(24, 1, 6)
 

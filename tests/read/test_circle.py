@@ -6,9 +6,9 @@ import pytest
 from tests.support import corpus
 from tests.support.engines import assert_close, run
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host import pipeline
-from tinyarena_host.errors import ModelRefused
-from tinyarena_host.read import read_model
+from tinyarena_host.formats import read_model
+from tinyarena_host.graph.errors import ModelRefused
+from tinyarena_host.project import pipeline
 
 
 def read(model):

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host.errors import TinyArenaError
-from tinyarena_host.read import limits, read_model
-from tinyarena_host.read.flatbuffer import root_table
-from tinyarena_host.simplify import simplify
+from tinyarena_host.formats import read_model
+from tinyarena_host.formats.flatbuffer import root_table
+from tinyarena_host.graph import limits
+from tinyarena_host.graph.errors import TinyArenaError
+from tinyarena_host.passes.simplify import simplify
 
 pytestmark = pytest.mark.timeout(60)
 

@@ -8,8 +8,8 @@ import zipfile
 import pytest
 
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host.errors import TinyArenaError
-from tinyarena_host.read import read_model
+from tinyarena_host.formats import read_model
+from tinyarena_host.graph.errors import TinyArenaError
 
 
 def archive(*names):

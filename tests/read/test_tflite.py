@@ -10,11 +10,11 @@ from ai_edge_litert import schema_py_generated as schema
 
 from tests.support.oracles import run_litert
 from tests.support.tflite_builder import ModelBuilder, sparse_model
-from tinyarena_host.errors import TinyArenaError
-from tinyarena_host.read import read_model
-from tinyarena_host.read.tflite.opcodes import CIRCLE_OPERATORS, TFLITE_OPERATORS
-from tinyarena_host.read.tflite.options import default_options
-from tinyarena_host.simplify import simplify
+from tinyarena_host.formats import read_model
+from tinyarena_host.formats.tflite.opcodes import CIRCLE_OPERATORS, TFLITE_OPERATORS
+from tinyarena_host.formats.tflite.options import default_options
+from tinyarena_host.graph.errors import TinyArenaError
+from tinyarena_host.passes.simplify import simplify
 
 TESTED_ELSEWHERE = {"IF", "WHILE", "CALL_ONCE", "ROPE"}
 ENUMERATED = {

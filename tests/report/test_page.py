@@ -7,8 +7,8 @@ import pytest
 
 from tests.support.sensor_models import echo_build
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host import pipeline
-from tinyarena_host.footprint import Footprint, RamNeed
+from tinyarena_host.compiler.footprint import Footprint, RamNeed
+from tinyarena_host.project import pipeline
 from tinyarena_host.report import boards
 from tinyarena_host.report.html import render_page
 

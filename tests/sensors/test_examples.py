@@ -12,9 +12,9 @@ from tests.support import corpus
 from tests.support.oracles import run_tflm
 from tests.support.sensor_models import BOARD_ARCHS
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host import pipeline
-from tinyarena_host.data import load_samples
-from tinyarena_host.options import BuildOptions
+from tinyarena_host.inputs.data import load_samples
+from tinyarena_host.project import pipeline
+from tinyarena_host.project.options import BuildOptions
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 DIGITS, GESTURES, PERSON = (EXAMPLES / name for name in ("digits", "gestures", "person"))

@@ -8,10 +8,11 @@ from PIL import Image
 
 import tinyarena_host
 from tests.support.sensor_models import echo_build, echo_model
-from tinyarena_host import TinyArenaError, pipeline
-from tinyarena_host.options import BuildOptions
-from tinyarena_host.sensors import SensorOptions, add_sensor_arguments
-from tinyarena_host.sensors.stored import stored_options
+from tinyarena_host import TinyArenaError
+from tinyarena_host.inputs.sensors import SensorOptions, add_sensor_arguments
+from tinyarena_host.inputs.sensors.stored import stored_options
+from tinyarena_host.project import pipeline
+from tinyarena_host.project.options import BuildOptions
 
 
 def parse(*words):

@@ -12,7 +12,7 @@ from tests.support import corpus
 from tests.support.sensor_models import echo_model
 from tests.support.tflite_builder import ModelBuilder
 from tinyarena_host.cli import main
-from tinyarena_host.read.graphdef import read_tensor_proto, write_tensor_proto
+from tinyarena_host.formats.graphdef import read_tensor_proto, write_tensor_proto
 
 
 @pytest.fixture(autouse=True)

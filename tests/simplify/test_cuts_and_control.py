@@ -6,10 +6,10 @@ import pytest
 from tests.support.engines import assert_close, run
 from tests.support.oracles import run_litert
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host import pipeline
-from tinyarena_host.errors import TinyArenaError
-from tinyarena_host.read import read_model
-from tinyarena_host.simplify import simplify
+from tinyarena_host.formats import read_model
+from tinyarena_host.graph.errors import TinyArenaError
+from tinyarena_host.passes.simplify import simplify
+from tinyarena_host.project import pipeline
 
 
 def simplified(model, **keywords):

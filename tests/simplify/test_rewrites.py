@@ -7,9 +7,9 @@ from tests.support import corpus
 from tests.support.engines import assert_close, run
 from tests.support.oracles import run_litert, run_tflm
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host import pipeline
-from tinyarena_host.read import read_model
-from tinyarena_host.simplify import simplify
+from tinyarena_host.formats import read_model
+from tinyarena_host.passes.simplify import simplify
+from tinyarena_host.project import pipeline
 
 TO_NHWC, TO_NCHW = [0, 2, 3, 1], [0, 3, 1, 2]
 DTYPES = ("float32", "int8")

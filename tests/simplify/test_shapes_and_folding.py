@@ -6,9 +6,9 @@ import pytest
 from tests.support.oracles import run_litert
 from tests.support.sample_models import FAMILIES, Case, cases
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host.errors import TinyArenaError
-from tinyarena_host.read import read_model
-from tinyarena_host.simplify import simplify
+from tinyarena_host.formats import read_model
+from tinyarena_host.graph.errors import TinyArenaError
+from tinyarena_host.passes.simplify import simplify
 
 UNFOLDED = ("unfolded_movement", "convolution", "other_layers")
 
@@ -61,7 +61,7 @@ def test_a_large_fill_is_not_stored():
 
 
 def test_folding_stops_at_its_limit(monkeypatch):
-    monkeypatch.setattr("tinyarena_host.read.limits.MOST_FOLDED_BYTES", 100_000)
+    monkeypatch.setattr("tinyarena_host.graph.limits.MOST_FOLDED_BYTES", 100_000)
     model = ModelBuilder()
     value = model.constant(np.ones(1000, np.float32))
     for _ in range(30):

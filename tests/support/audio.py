@@ -6,8 +6,8 @@ import soundfile
 from tests.support import corpus
 from tests.support.oracles import run_tflm
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host import pipeline
-from tinyarena_host.options import BuildOptions
+from tinyarena_host.project import pipeline
+from tinyarena_host.project.options import BuildOptions
 
 RATE = 16_000
 SPEECH_LABELS = ("silence", "unknown", "yes", "no")

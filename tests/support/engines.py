@@ -6,7 +6,8 @@ import shutil
 import numpy as np
 
 from tinyarena.model import Model
-from tinyarena_host import arena, native, pipeline
+from tinyarena_host import arena, native
+from tinyarena_host.project import pipeline
 
 # The Xtensa tests demand QEMU, so CI notices if it is missing.
 CPUS = ("armv6m", "armv7emsp", "rv32imc", *(["xtensawin"] if shutil.which("qemu-xtensa") else []))

@@ -8,7 +8,7 @@ import numpy as np
 from tests.support.engines import assert_close, assert_matches, load, run
 from tests.support.oracles import run_litert, run_tflm
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host import pipeline
+from tinyarena_host.project import pipeline
 
 FLOAT_TOLERANCE = 2e-5
 ACTIVATIONS = ["NONE", "NONE", "RELU", "RELU6", "RELU_N1_TO_1"]

@@ -8,7 +8,7 @@ data = model.finish(model.node("Activation", [x], activation="TANH"))
 import flatbuffers
 import numpy as np
 
-from tinyarena_host.read.mindspore.primitives import ENUMERATIONS, KINDS, fields_of
+from tinyarena_host.formats.mindspore.primitives import ENUMERATIONS, KINDS, fields_of
 
 NCHW, NHWC = 0, 1
 TYPE_CODES = {"bool": 30, "int8": 32, "int16": 33, "int32": 34, "int64": 35, "uint8": 37, "float16": 42, "float32": 43}

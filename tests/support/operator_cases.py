@@ -11,8 +11,8 @@ import pytest
 
 from tests.support import engines
 from tests.support.tflite_builder import ModelBuilder, TensorRef
-from tinyarena_host import pipeline
-from tinyarena_host.errors import ModelRefused
+from tinyarena_host.graph.errors import ModelRefused
+from tinyarena_host.project import pipeline
 
 QUANTISED = ("int8", "uint8", "int16")
 _ANY = object()

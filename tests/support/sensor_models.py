@@ -3,8 +3,8 @@
 import numpy as np
 
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host import pipeline
-from tinyarena_host.options import BuildOptions
+from tinyarena_host.project import pipeline
+from tinyarena_host.project.options import BuildOptions
 
 BOARD_ARCHS = {"m0": "armv6m", "m4": "armv7emsp", "rv32": "rv32imc"}
 

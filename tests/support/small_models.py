@@ -8,7 +8,7 @@ import numpy as np
 from tests.support.int8_networks import Network
 from tests.support.oracles import run_tflm
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host import pipeline
+from tinyarena_host.project import pipeline
 
 ARCHS = {"m0": "armv6m", "m4": "armv7emsp", "rv32": "rv32imc"}
 SAME = {"strides": (1, 1), "dilations": (1, 1), "padding": "SAME"}

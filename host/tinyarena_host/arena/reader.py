@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from tinyarena import arena_file as fields
 from tinyarena.arena_file import ArenaError, ArenaFile
 
-from ..errors import TinyArenaError
-from ..graph import Graph
-from ..read import limits
-from ..read.flatbuffer import identifier
-from ..read.structure import check_structure
+from ..formats.flatbuffer import identifier
+from ..graph import Graph, limits
+from ..graph.errors import TinyArenaError
+from ..graph.structure import check_structure
 from . import source
 from .writer import IDENTIFIER
 

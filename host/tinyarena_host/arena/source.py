@@ -14,9 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from ..graph import Array, Graph, Operator, Quantisation, Tensor
-from ..plan import Layout
-from ..read import limits
+from ..graph import Array, Graph, Operator, Quantisation, Tensor, limits
+from ..program.plan import Layout
 
 ATTACHMENT = "source"
 _NUMBER_KINDS = "biuf"

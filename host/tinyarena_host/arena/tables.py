@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from tinyarena.python_engine import INTEGER, REAL
 
-from ..lower.program import Argument, View, kernel_name, typecode
-from ..plan import Layout
+from ..program.plan import Layout
+from ..program.steps import Argument, View, kernel_name, typecode
 
 
 @dataclass

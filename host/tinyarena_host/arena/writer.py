@@ -14,9 +14,9 @@ from tinyarena.dispatch import STEP_WORDS
 from tinyarena.shape import extended
 from tinyarena.tensor import DTYPES
 
-from ..errors import TinyArenaError
-from ..lower.program import Port, align
-from ..plan import Layout
+from ..graph.errors import TinyArenaError
+from ..program.plan import Layout
+from ..program.steps import Port, align
 from .tables import step_tables
 
 if TYPE_CHECKING:

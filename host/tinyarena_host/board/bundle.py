@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..builds import Build
-from ..errors import TinyArenaError
+from ..arena import package
+from ..compiler.build import Build
 from ..files import PathLike, write_file
-from . import package
+from ..graph.errors import TinyArenaError
 
 
 def write_bundle(build: Build, archs: Sequence[str], folder: PathLike) -> list[Path]:

@@ -7,9 +7,9 @@ import posixpath
 
 from tinyarena import arena_file
 
-from .. import pipeline
-from ..errors import TinyArenaError
-from . import package
+from ..arena import package
+from ..graph.errors import TinyArenaError
+from ..project import pipeline
 from .errors import BoardRaised
 from .rom import Rom
 from .session import Session, root_of

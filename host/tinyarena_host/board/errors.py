@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..errors import TinyArenaError
+from ..graph.errors import TinyArenaError
 
 
 class LinkLost(TinyArenaError):

@@ -20,7 +20,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..errors import TinyArenaError
+from ..graph.errors import TinyArenaError
 from .errors import BoardRaised
 from .repl import PATIENCE, Repl
 from .scripts import script

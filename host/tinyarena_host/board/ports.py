@@ -15,7 +15,7 @@ import serial
 from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
-from ..errors import TinyArenaError
+from ..graph.errors import TinyArenaError
 
 _POLL_SECONDS = 0.05
 _SHORTCUTS = {"a": "/dev/ttyACM", "u": "/dev/ttyUSB", "c": "COM"}

@@ -10,7 +10,7 @@ from typing import Any
 
 from tinyarena import ArenaError, Model
 
-from ..builds import Build, check_weights
+from ..compiler.build import Build, check_weights
 from .errors import BoardRaised
 from .ports import PortOptions
 from .session import Progress, connect

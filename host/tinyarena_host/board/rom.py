@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ..errors import TinyArenaError
+from ..graph.errors import TinyArenaError
 from .romfs import make_image
 from .storage import ROM, Storage
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .. import native
-from ..builds import check_engine
-from ..errors import TinyArenaError
-from . import package
+from ..arena import package
+from ..compiler.build import check_engine
+from ..graph.errors import TinyArenaError
 from .link import Link
 from .ports import PortOptions, find_port
 from .repl import PATIENCE, Repl

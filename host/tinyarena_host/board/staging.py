@@ -7,8 +7,8 @@ import posixpath
 from collections import defaultdict
 from dataclasses import dataclass
 
-from ..errors import TinyArenaError
-from . import package
+from ..arena import package
+from ..graph.errors import TinyArenaError
 from .scripts import script
 from .session import Filesystem, root_of
 from .storage import SWITCHING, Storage, is_in_rom, staging_folder

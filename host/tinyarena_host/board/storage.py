@@ -7,7 +7,7 @@ from typing import Any
 
 from tinyarena.updating import TESTED
 
-from ..errors import TinyArenaError
+from ..graph.errors import TinyArenaError
 from .session import STAGING, Session
 
 ARENA = ".arena"

@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..builds import Build
-from ..errors import TinyArenaError
-from . import package
+from ..arena import package
+from ..compiler.build import Build
+from ..graph.errors import TinyArenaError
 from .errors import BoardRaised, BoardSilent
 from .session import Session
 

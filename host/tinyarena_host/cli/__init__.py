@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from ..errors import TinyArenaError
+from ..graph.errors import TinyArenaError
 
 _COMMANDS = ("build", "inspect", "run", "deploy", "verify", "bench", "eval", "boards")
 _INTERRUPTED = 130

@@ -7,8 +7,8 @@ import contextlib
 import json
 from typing import Any
 
-from ..builds import WEIGHTS
-from ..commands.bench import bench
+from ..api.bench import bench
+from ..compiler.build import WEIGHTS
 from ..native import ARCHS
 from .board_progress import board_progress
 from .common import HOME_NAMES, add_model_arguments, short_name, show_notes, show_table

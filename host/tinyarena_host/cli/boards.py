@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
+from ..api.boards import BoardInfo, boards
 from ..board import add_port_arguments, port_keywords
-from ..commands.boards import BoardInfo, boards
 from .common import printable
 
 HELP = "list the boards that are plugged in, and what each can run"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from ..commands.build import build
+from ..api.build import build
 from ..native import ARCHS
 from .common import add_model_arguments, build_keywords, show_notes
 

@@ -8,9 +8,9 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..errors import TinyArenaError
-from ..options import BuildOptions, parse_shape
-from ..sensors import add_sensor_arguments
+from ..graph.errors import TinyArenaError
+from ..inputs.sensors import add_sensor_arguments
+from ..project.options import BuildOptions, parse_shape
 
 HOME_NAMES = {"ram": "in RAM", "romfs": "in ROMFS", "file": "streamed"}
 _LONGEST_CELL = 48

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from ..commands.deploy import deploy
+from ..api.deploy import deploy
 from .board_progress import board_progress
 from .common import add_model_arguments, printable, show_notes
 from .running import add_running_arguments, running_keywords

@@ -7,7 +7,7 @@ from collections import Counter
 
 import numpy as np
 
-from ..commands.eval import Evaluation, eval
+from ..api.eval import Evaluation, eval
 from .common import add_model_arguments, printable, show_notes, show_table
 from .running import add_running_arguments, running_keywords, sample_progress
 

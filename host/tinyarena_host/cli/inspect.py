@@ -7,8 +7,8 @@ import json
 import re
 from typing import Any
 
-from ..commands.inspect import inspect
-from ..errors import ModelRefused, Problem, TinyArenaError
+from ..api.inspect import inspect
+from ..graph.errors import ModelRefused, Problem, TinyArenaError
 from ..native import ARCHS
 from ..report.summary import USUAL_ARCH
 from .common import HOME_NAMES, add_model_arguments, build_keywords, printable, short_name, show_notes, show_table

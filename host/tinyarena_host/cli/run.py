@@ -7,7 +7,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 
-from ..commands.run import RunResult, run
+from ..api.run import RunResult, run
 from ..graph import Array
 from .common import add_model_arguments, printable, show_notes
 from .running import add_running_arguments, running_keywords, sample_progress

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ..api.running import Progress
 from ..board.ports import add_port_arguments, port_keywords
-from ..builds import ENGINES
-from ..sensors.running import Progress
+from ..compiler.build import ENGINES
 from .common import build_keywords
 
 _QUIET_SECONDS = 1.0  # a short job shows no progress

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from ..commands.verify import verify
+from ..api.verify import verify
 from .board_progress import board_progress
 from .common import add_model_arguments, show_notes
 from .running import add_running_arguments, running_keywords

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from ..errors import TinyArenaError
 from ..files import write_file
+from ..graph.errors import TinyArenaError
 
 _FORMAT = "1"  # to be changed with anything that shapes the code but is not in the key, such as LLVM's passes
 _DIGEST_BYTES = 32

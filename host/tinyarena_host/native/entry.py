@@ -8,9 +8,9 @@ from tinyarena import dispatch, protocol
 from tinyarena.dispatch import begin_part, end_part
 from tinyarena.kernels.subset import Ints
 
-from .front.emitter import Emitter
 from .intrinsics import advance, as_uint8, stack_words, store_address
 from .ir import I32, RANGE_FIELDS, Block, Const, Function, Pointer, Value, Variable
+from .subset.emitter import Emitter
 
 # A step's KERNEL word is the kernel's number, and above it how many arrays and numbers its record holds.
 ARRAYS_SHIFT = 16

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..errors import TinyArenaError
+from ..graph.errors import TinyArenaError
 
 Patch = Callable[[bytearray, int, int], None]  # makes the call at an offset in the code lead to another offset
 

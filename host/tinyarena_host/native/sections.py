@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING
 
 from tinyarena.native import CONVENTION
 
-from ..lower.program import Helper, Kernel, Step, View, align, typecode
-from . import entry, tuned
-from .front import Translator
+from ..program.steps import Helper, Kernel, Step, View, align, typecode
+from . import entry
+from . import variants as tuned
 from .ir import ELEMENTS, F32, I32, RANGE_FIELDS, U8, Const, Function, Number, Pointer, Record
+from .subset import Translator
 from .targets import Target, find_target
 
 if TYPE_CHECKING:
-    from ..plan.layout import Layout
+    from ..program.plan.layout import Layout
 
 _SLOTS_GRAIN = 32  # models whose largest records round up alike share their compiled loop
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from tinyarena.loading import LEAST_ROOM, MOST_ROOM
 
 from .. import native
-from ..builds import Build
-from ..footprint import Footprint
+from ..compiler.build import Build
+from ..compiler.footprint import Footprint
 
 _KIB = 1024
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from typing import Any
 
-from ..builds import Build
+from ..compiler.build import Build
 from .boards import fit_common_boards
 from .markup import Markup, size_text, tag
 from .memory_chart import LEGEND, memory_chart

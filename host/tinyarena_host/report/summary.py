@@ -6,12 +6,12 @@ from dataclasses import asdict
 from typing import Any
 
 from .. import native
-from ..builds import Build
-from ..errors import Problem
-from ..footprint import LOADING_BYTES, tensor_ram_bytes
+from ..compiler.build import Build
+from ..compiler.footprint import LOADING_BYTES, tensor_ram_bytes
 from ..graph import Graph, Tensor
-from ..lower.program import Scratch, kernel_name
-from ..plan.constants import constant_bytes
+from ..graph.errors import Problem
+from ..program.plan.constants import constant_bytes
+from ..program.steps import Scratch, kernel_name
 
 USUAL_ARCH = "armv7emsp"
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from tinyarena.native import CONVENTION
 
-from ...errors import TinyArenaError
+from ...graph.errors import TinyArenaError
 from .. import entry, mpy
 from ..targets import find_target
 

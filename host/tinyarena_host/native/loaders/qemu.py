@@ -11,8 +11,8 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from ...errors import TinyArenaError
-from ...lower.program import align
+from ...graph.errors import TinyArenaError
+from ...program.steps import align
 from ..link import link
 from ..xtensa.assembler import SP, Assembler
 from ..xtensa.emission import SAVE_AREA

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from ...errors import TinyArenaError
-from ...lower.program import align
+from ...graph.errors import TinyArenaError
+from ...program.steps import align
 from .emulated import ARGUMENTS, FUNCTION_OBJECT, EmulatedLoader, EmulationFault
 
 _PAGE = 0x1000

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...errors import TinyArenaError
+from ...graph.errors import TinyArenaError
 from . import arm, host, rv32, xtensa
 from .base import BoardTarget, Target
 

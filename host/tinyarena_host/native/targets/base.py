@@ -10,12 +10,12 @@ from typing import Any
 
 from .. import mpy
 from ..entry import viper_entry
-from ..front import Translator
-from ..front.source import annotated_number, source_of
 from ..ir import I32, Function, reachable
 from ..link import Fragment, Patch, link
 from ..llvm.elf import read_fragment
 from ..llvm.machine import Machine
+from ..subset import Translator
+from ..subset.source import annotated_number, source_of
 
 Python = Callable[..., Any]
 Symbols = dict[str, int]

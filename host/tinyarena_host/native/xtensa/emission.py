@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from ...lower.program import align
+from ...program.steps import align
 from ..ir import Function
 from ..link import Fragment
 from . import ssa

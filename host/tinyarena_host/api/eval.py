@@ -1,0 +1,111 @@
+"""Measure a model's accuracy on labelled data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from ..files import PathLike
+from ..graph import Array
+from ..graph.errors import TinyArenaError
+from ..inputs.data import Samples, load_samples
+from ..inputs.sensors.audio import fired
+from ..inputs.sensors.classes import Classes, match_labels
+from ..inputs.sensors.elements import to_real
+from ..project.pipeline import Build
+from .running import Progress, has_state, prepare_run, run_recordings
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    accuracy: float  # from 0 to 1
+    labels: list[str]  # of the confusion matrix's rows and columns
+    confusion: Array  # a row for each true class, and a column for each predicted one
+    expected: list[str]  # for each sample
+    predicted: list[str]
+    files: list[str]
+    notes: list[str]
+
+
+def eval(
+    model: PathLike,
+    dataset: PathLike,
+    *,
+    reset: bool = False,
+    engine: str = "auto",
+    port: str | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Classify `dataset`, in the simulator or on the board at `port`. `reset` clears the state before each sample."""
+    build, port_options = prepare_run(model, options)
+    classes = _classes(build)
+    samples = load_samples(dataset, build, labelled=True)
+    if not samples.labels:
+        raise TinyArenaError(
+            f"{dataset} has no labels. Give a folder with one sub-folder for each label, a CSV file with a column "
+            "named label, or an .npz file with an array named labels that has a class for each sample."
+        )
+    notes = build.notes + samples.notes
+    expected, classes = match_labels(samples.labels, classes, notes)
+    outputs = run_recordings(
+        build, samples, engine=engine, port=port, port_options=port_options, reset=reset, progress=progress
+    )
+    scores = to_real(outputs[0], build.graph.outputs[0])
+    notes += _warnings(build, samples, classes, scores, reset)
+    predicted = classes.choose(scores)
+    counts = np.ones(len(samples), bool)
+    for recording, span in samples.spans():
+        if recording.is_sound and has_state(build) and not reset and "frontend" in build.nested:
+            predicted[span.start] = _verdict_on_sound(build, classes, outputs[0][span])
+            counts[span.start + 1 : span.stop] = False
+    return _evaluation(expected[counts], predicted[counts], classes, list(compress(samples.files(), counts)), notes)
+
+
+def _classes(build: Build) -> Classes:
+    classes = Classes.of(build)
+    if classes is None:
+        shapes = [tensor.shape for tensor in build.graph.outputs]
+        raise TinyArenaError(
+            f"eval needs a classifier, whose first output is one row of scores, but the model gives {shapes}. "
+            "Use `tinyarena run --output`, and score the outputs yourself."
+        )
+    return classes
+
+
+def _warnings(build: Build, samples: Samples, classes: Classes, scores: Array, reset: bool) -> list[str]:
+    notes = []
+    if has_state(build) and not reset and any(each.count > 1 and not each.is_sound for each in samples.recordings):
+        notes.append(
+            "The model's state carried over between the samples of a file. If they are independent, use --reset."
+        )
+    if classes.threshold == 0.5 and np.abs(scores - 0.5).max() > 0.51:
+        notes.append(
+            "The model's one score is no probability, but was compared with 0.5. For a logit, use --threshold 0."
+        )
+    if lost := int(np.isnan(scores.reshape(len(scores), -1)).any(axis=1).sum()):
+        notes.append(f"The scores of {lost} samples are NaN, so their classes mean nothing. Check the data's scaling.")
+    return notes
+
+
+def _verdict_on_sound(build: Build, classes: Classes, outputs: Array) -> int:
+    """A streaming model hears a word at one moment of a clip. The clip's class is what a listener reports first."""
+    events = fired(build, outputs)
+    if classes.threshold is not None:
+        return int(bool(events))
+    if events:
+        return events[0][1]
+    return int(np.bincount(classes.choose(to_real(outputs, build.graph.outputs[0]))).argmax())
+
+
+def _evaluation(expected: Array, predicted: Array, classes: Classes, files: list[str], notes: list[str]) -> Evaluation:
+    """Classes that share a name, such as two kinds of "unknown", count as one."""
+    indices = sorted({*range(classes.count or 0), *expected.tolist(), *predicted.tolist()})
+    wanted, given = ([classes.name(index) for index in each.tolist()] for each in (expected, predicted))
+    places = {label: place for place, label in enumerate(dict.fromkeys(classes.name(index) for index in indices))}
+    confusion = np.zeros((len(places), len(places)), np.int32)
+    np.add.at(confusion, ([places[label] for label in wanted], [places[label] for label in given]), 1)
+    return Evaluation(float(np.trace(confusion) / len(wanted)), list(places), confusion, wanted, given, files, notes)

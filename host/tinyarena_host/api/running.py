@@ -1,0 +1,69 @@
+"""Runs recordings through a model, in the simulator or on a board."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..board.ports import PortOptions
+from ..files import PathLike
+from ..graph import Array
+from ..project.options import BuildOptions
+from ..project.pipeline import Build, prepare, run_samples
+
+if TYPE_CHECKING:
+    from ..inputs.data import Samples
+
+Progress = Callable[[int, int], None]  # told how many samples are done, and of how many
+
+_UPDATES = 100
+
+
+def prepare_run(model: PathLike, options: dict[str, Any]) -> tuple[Build, dict[str, Any]]:
+    """The build, and those of the keywords that concern the serial port."""
+    port_options = {field.name: options[field.name] for field in fields(PortOptions) if field.name in options}
+    build_options = BuildOptions.of(**{name: options[name] for name in options.keys() - port_options.keys()})
+    return prepare(model, build_options), port_options
+
+
+def has_state(build: Build) -> bool:
+    return build.layout.program.reset_steps > 0
+
+
+def run_recordings(
+    build: Build,
+    samples: Samples,
+    *,
+    engine: str,
+    port: str | None,
+    port_options: dict[str, Any],
+    reset: bool = False,
+    progress: Progress | None = None,
+) -> list[Array]:
+    """The outputs, with a leading sample axis. State starts afresh for each recording, or each sample with `reset`."""
+    total = len(samples)
+    spans = [slice(at, at + 1) for at in range(total)] if reset else [span for _, span in samples.spans()]
+    batch = 1 if port else total // _UPDATES + 1
+    parts = []
+    with _open(build, engine, port, port_options) as model:
+        for span in spans:
+            if span.start and has_state(build):
+                model.reset()
+            for first in range(span.start, span.stop, batch):
+                last = min(first + batch, span.stop)
+                parts.append(run_samples(model, [values[first:last] for values in samples.inputs], first))
+                if progress:
+                    progress(last, total)
+    return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
+
+
+def _open(build: Build, engine: str, port: str | None, port_options: dict[str, Any]) -> AbstractContextManager[Any]:
+    if port is None:
+        return build.simulate(engine)
+    from ..board import open_model
+
+    return open_model(build, port, engine=engine, **port_options)

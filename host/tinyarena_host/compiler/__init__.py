@@ -1,0 +1,1 @@
+"""From a graph to a `Build`, and what can be learnt from one."""

@@ -1,0 +1,115 @@
+"""What a model costs on a board, worked out without one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
+from typing import TYPE_CHECKING
+
+from tinyarena.dispatch import WINDOW_WORDS
+
+from .. import native
+from ..arena import package
+from ..arena.tables import step_tables
+from ..graph.errors import TinyArenaError
+
+if TYPE_CHECKING:
+    from .build import Build
+
+LOADING_BYTES = 8_000  # needed on top while a model loads: the loader itself, and holes that imports leave
+
+# Measured on the emulated boards; tests/device/test_ram.py keeps them true.
+_CORE_BYTES = 14_000  # the resident modules, the names that they intern, and the Model
+_OPEN_FILE_BYTES = 1_150
+_BYTES_PER_TENSOR = 230
+_BYTES_PER_FIELD = 50  # of a kernel's record, on the python engine
+_HEAP_PER_MPY_BYTE = 1.45
+
+
+@dataclass(frozen=True)
+class RamNeed:
+    """Bytes of heap, once the package is imported and the model is loaded."""
+
+    tensors: int  # with state
+    scratch: int  # beyond the tensors: mostly it fits between them
+    weights: int
+    window: int
+    code: int  # with the step tables
+    module: int
+
+    @property
+    def total(self) -> int:
+        return self.tensors + self.scratch + self.weights + self.window + self.code + self.module
+
+    @property
+    def largest_block(self) -> int:
+        return max(self.tensors + self.scratch, self.weights, self.window)
+
+
+@dataclass(frozen=True)
+class Footprint:
+    ram: dict[str, RamNeed]  # by the weights' home
+    arena_bytes: int
+    package_bytes: int
+
+    @property
+    def flash_bytes(self) -> int:
+        return self.arena_bytes + self.package_bytes
+
+
+def check_archs(archs: Sequence[str]) -> list[str]:
+    for arch in archs:
+        if arch not in native.ARCHS:
+            raise TinyArenaError(f"there is no machine code for {arch!r}. Choose from {', '.join(native.ARCHS)}.")
+    return list(archs)
+
+
+def tensor_ram_bytes(build: Build) -> int:
+    """Tensors, state and the largest scratch that any CPU needs."""
+    return max(native.ram_bytes(build.layout, arch) for arch in native.ARCHS)
+
+
+def measure_footprint(build: Build, arch: str | None) -> Footprint:
+    modules = package.compile_modules(package.modules_for(build, native=arch is not None))
+    return Footprint(
+        measure_ram(build, arch), len(build.arena([arch] if arch else [])), sum(map(len, modules.values()))
+    )
+
+
+def measure_ram(build: Build, arch: str | None) -> dict[str, RamNeed]:
+    """By the weights' home. A model that travels inside this one, such as its audio front end, counts too."""
+    needs = [_ram_need(each, arch) for each in (build, *build.nested.values())]
+    total = RamNeed(*map(sum, zip(*map(astuple, needs), strict=True)))
+    module = total.module + _CORE_BYTES + (0 if arch else _python_engine_bytes(build))
+    return {
+        "ram": replace(total, window=0, module=module + _OPEN_FILE_BYTES),
+        "romfs": replace(total, weights=0, window=0, module=module),
+        "file": replace(total, weights=0, module=module + _OPEN_FILE_BYTES),
+    }
+
+
+def _ram_need(build: Build, arch: str | None) -> RamNeed:
+    """With both the weights and the window, of which a home needs at most one."""
+    layout = build.layout
+    if arch is None:
+        tables = step_tables(layout)
+        scratch, words = 0, len(tables.steps) + len(tables.arguments)
+        code = _BYTES_PER_FIELD * sum(len(kernel.split()) for kernel in tables.kernels)
+    else:
+        section = native.compile_model(layout, arch)
+        scratch, words = section.ram_bytes - layout.memory.size, len(section.steps) + len(section.arguments)
+        code = len(section.code)
+    ports = (*layout.program.inputs, *layout.program.outputs)
+    return RamNeed(
+        tensors=layout.memory.size,
+        scratch=scratch,
+        weights=len(layout.constants.data),
+        window=layout.constants.window_bytes,
+        code=code + 4 * (words + WINDOW_WORDS * len(layout.constants.windows)),
+        module=sum(_BYTES_PER_TENSOR + len(port.tensor.name) for port in ports),
+    )
+
+
+def _python_engine_bytes(build: Build) -> int:
+    imported = package.modules_for(replace(build, helpers=[]), native=False) - package.core_modules()
+    return round(_HEAP_PER_MPY_BYTE * sum(map(len, package.compile_modules(imported).values())))

@@ -1,0 +1,135 @@
+"""TensorArrays and TensorLists, which carry sequences into and out of loops.
+
+A list is a tensor with its items along the first axis. One with no items yet has the shape (length, 0). While a loop is
+unrolled, a list that it writes is a `_Written`, so that the items are put together only once, at the end.
+A TensorArray has a handle, which we ignore, and a "flow", which we use as the list.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ....graph import Tensor
+from ....graph.errors import Unsupported
+from ...translate import movement
+from ...translate.emitter import CUT_IT_OFF, Emitter, integer_of, integers_of
+from ..nodes import Node
+from .registry import imports
+
+
+@dataclass(eq=False)
+class _Written(Tensor):
+    items: tuple[Tensor | None, ...] = ()
+
+
+def stacked(e: Emitter, values: Tensor) -> Tensor:
+    """Any value as an ordinary tensor. Items that were never written are zeros."""
+    if not isinstance(values, _Written):
+        return values
+    sample = next(item for item in values.items if item)
+    zeros = movement.fill(e, sample.shape, e.constant(0, sample.dtype))
+    return movement.stack(e, [item or zeros for item in values.items])
+
+
+def _empty(e: Emitter, length: int) -> Tensor:
+    return e.constant(np.zeros((movement.part_count(length), 0), np.float32))
+
+
+def _write(e: Emitter, values: Tensor, index: int, item: Tensor) -> Tensor:
+    items: list[Tensor | None]
+    if isinstance(values, _Written):
+        items = list(values.items)
+    else:
+        items = [*movement.unstack(e, values)] if values.size else [None] * movement.part_count(values.shape[0])
+    items += [None] * (movement.part_count(index) + 1 - len(items))
+    items[index] = item
+    return _Written(e.name, np.dtype(object), (len(items),), items=tuple(items))
+
+
+def _read(e: Emitter, values: Tensor, index: int) -> Tensor:
+    if isinstance(values, _Written):
+        item = values.items[movement.part_count(index)]
+    else:
+        item = movement.pick(e, values, index) if values.size else None
+    if item is None:
+        raise Unsupported(f"it reads item {index} of a list before anything is written there", CUT_IT_OFF)
+    return item
+
+
+def _gather(e: Emitter, values: Tensor, indices: Tensor) -> Tensor:
+    wanted = integers_of(indices, "indices")
+    if wanted == list(range(values.shape[0])):
+        return stacked(e, values)
+    return movement.stack(e, [_read(e, values, index) for index in wanted])
+
+
+@imports("TensorArrayV3")
+def _new_array(e: Emitter, node: Node, length: Tensor) -> list[Tensor]:
+    return [_empty(e, integer_of(length, "length"))] * 2
+
+
+@imports("TensorArrayWriteV3")
+def _write_array(e: Emitter, node: Node, handle: Tensor, index: Tensor, item: Tensor, flow: Tensor) -> Tensor:
+    return _write(e, flow, integer_of(index, "index"), item)
+
+
+@imports("TensorArrayReadV3")
+def _read_array(e: Emitter, node: Node, handle: Tensor, index: Tensor, flow: Tensor) -> Tensor:
+    return _read(e, flow, integer_of(index, "index"))
+
+
+@imports("TensorArrayScatterV3")
+def _scatter_array(e: Emitter, node: Node, handle: Tensor, indices: Tensor, items: Tensor, flow: Tensor) -> Tensor:
+    places = integers_of(indices, "indices")
+    if places == list(range(items.shape[0])) and len(places) >= flow.shape[0]:
+        return items
+    for place, item in zip(places, movement.unstack(e, items), strict=True):
+        flow = _write(e, flow, place, item)
+    return flow
+
+
+@imports("TensorArrayGatherV3")
+def _gather_array(e: Emitter, node: Node, handle: Tensor, indices: Tensor, flow: Tensor) -> Tensor:
+    return _gather(e, flow, indices)
+
+
+@imports("TensorArraySizeV3", "TensorListLength")
+def _length(e: Emitter, node: Node, *inputs: Tensor) -> Tensor:
+    return e.constant(inputs[-1].shape[0], np.int32)
+
+
+@imports("TensorListReserve")
+def _reserve_list(e: Emitter, node: Node, item_shape: Tensor, length: Tensor) -> Tensor:
+    return _empty(e, integer_of(length, "length"))
+
+
+@imports("EmptyTensorList")
+def _new_list(e: Emitter, node: Node, item_shape: Tensor, most: Tensor) -> Tensor:
+    return _empty(e, 0)
+
+
+@imports("TensorListFromTensor", "TensorListStack")
+def _whole_list(e: Emitter, node: Node, values: Tensor, item_shape: Tensor) -> Tensor:
+    return stacked(e, values)
+
+
+@imports("TensorListSetItem")
+def _write_list(e: Emitter, node: Node, values: Tensor, index: Tensor, item: Tensor) -> Tensor:
+    return _write(e, values, integer_of(index, "index"), item)
+
+
+@imports("TensorListPushBack")
+def _append_to_list(e: Emitter, node: Node, values: Tensor, item: Tensor) -> Tensor:
+    return _write(e, values, values.shape[0], item)
+
+
+@imports("TensorListGetItem")
+def _read_list(e: Emitter, node: Node, values: Tensor, index: Tensor, item_shape: Tensor) -> Tensor:
+    return _read(e, values, integer_of(index, "index"))
+
+
+@imports("TensorListGather")
+def _gather_list(e: Emitter, node: Node, values: Tensor, indices: Tensor, item_shape: Tensor) -> Tensor:
+    return _gather(e, values, indices)

@@ -1,0 +1,46 @@
+"""What quantisation-aware training and TF1's weight compression leave in a float graph."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ....graph import Tensor
+from ....graph.errors import Unsupported
+from ...translate.emitter import Emitter, values_of
+from ..nodes import Node
+from .registry import imports
+
+
+@imports("FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
+def _fake_quantise(e: Emitter, node: Node, x: Tensor, *bounds: Tensor) -> Tensor:
+    """Round to a grid that is nudged to hold zero."""
+    stated = np.array([node.real("min", -6), node.real("max", 6)], np.float32)
+    low, high = (values_of(bound, "range") for bound in bounds) if bounds else stated
+    bits = node.integer("num_bits", 8)
+    if not 2 <= bits <= 16 or not np.all(low < high):
+        raise ValueError("its range is empty, or its number of bits is not from 2 to 16")
+    first, last = np.float32(node.flag("narrow_range")), np.float32(2**bits - 1)
+    step = (high - low) / (last - first)
+    zero = np.floor(np.clip(first - low / step, first, last) + np.float32(0.5))
+    start, end = e.constant((first - zero) * step), e.constant((last - zero) * step)
+    shifted = e.op("SUB", e.op("MAXIMUM", e.op("MINIMUM", x, end), start), start)
+    level = e.op("FLOOR", e.op("ADD", e.op("MUL", shifted, e.constant(1 / step, np.float32)), 0.5))
+    return e.op("ADD", e.op("MUL", level, e.constant(step)), start)
+
+
+@imports("Dequantize")
+def _dequantise(e: Emitter, node: Node, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    if x.data is None or node.integer("axis", -1) != -1:
+        raise Unsupported(
+            "TF1's quantised arithmetic is not supported, only its compressed weights",
+            "Export the float graph, and quantise it with --calibrate",
+        )
+    least, most = (float(values_of(bound, "range").item()) for bound in (low, high))
+    limits, stored = np.iinfo(x.dtype), x.data.astype(np.float64)
+    step = (most - least) / (limits.max - limits.min)
+    mode = node.text("mode", "MIN_COMBINED")
+    if mode == "SCALED":
+        lowest = limits.min + node.flag("narrow_range")
+        return e.constant(stored * max(most / limits.max, least / lowest if limits.min else 0), np.float32)
+    start = round(least / step) * step if mode == "MIN_FIRST" and step else least
+    return e.constant(start + (stored - limits.min) * step, np.float32)

@@ -1,0 +1,201 @@
+"""Writes ordinary operators for a deferred one. Each result has its shape, and its value if constant, at once."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...graph import Array, DType, Operator, Quantisation, Tensor
+from ...graph.deferred import Deferred, Settle
+from ...graph.errors import Unsupported
+from ...graph.limits import Damaged
+
+Operand = Tensor | float | Sequence[Any] | None
+Translation = Callable[["Emitter", list[Tensor]], Sequence[Tensor]]
+
+CUT_IT_OFF = "Replace the layer that made it, or cut the graph with --to-tensor or --from-tensor"
+
+_FUSING = {"ADD", "SUB", "MUL", "DIV", "CONCATENATION", "FULLY_CONNECTED", "L2_NORMALIZATION"}
+_FUSING |= {"CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "AVERAGE_POOL_2D", "MAX_POOL_2D"}
+_LARGEST_SHARED_CONSTANT = 64
+
+
+class Emitter:
+    def __init__(self, settle: Settle, name: str) -> None:
+        self.name = name  # of the foreign node in hand
+        self.quantisation: Quantisation | None = None  # for what `op` computes from quantised operands
+        self._settle = settle
+        self._made: set[Tensor] = set()
+        self._memory: dict[Any, Any] = {}  # each turn of a loop must share the same weights, not copy them
+
+    def constant(self, values: Any, dtype: Any = None) -> Tensor:
+        data = np.asarray(values, dtype)
+        tensor = Tensor(f"{self.name}/constant", data.dtype, data.shape, data=data)
+        if data.size > _LARGEST_SHARED_CONSTANT:
+            return tensor
+        shared: Tensor = self._memory.setdefault((data.dtype, data.shape, data.tobytes()), tensor)
+        return shared
+
+    def op(self, kind: str, *operands: Operand, dtype: Any = None, **options: Any) -> Tensor:
+        """Compute one tensor. A number stands for a constant of the first tensor's type, and a list for int32s."""
+        first = next(operand for operand in operands if isinstance(operand, Tensor))
+        result_type = first.dtype if dtype is None else np.dtype(dtype)
+        quantisation = self.quantisation if result_type.kind in "iu" and first.quantisation else None
+        return self.emit(kind, [self._tensor(x, first.dtype) for x in operands], result_type, quantisation, options)[0]
+
+    def move(self, kind: str, source: Tensor, *operands: Operand, **options: Any) -> Tensor:
+        """Rearrange the elements of `source`, which keep their quantisation."""
+        inputs = [source, *(self._tensor(operand, source.dtype) for operand in operands)]
+        return self.emit(kind, inputs, source.dtype, source.quantisation, options)[0]
+
+    def emit(
+        self,
+        kind: str,
+        inputs: Sequence[Tensor | None],
+        dtype: DType,
+        quantisation: Quantisation | None,
+        options: dict[str, Any],
+        count: int = 1,
+    ) -> list[Tensor]:
+        if kind in _FUSING:
+            options = {"fused_activation_function": "NONE", **options}
+        key = (kind, tuple(inputs), dtype, quantisation, repr(options))
+        if key not in self._memory:
+            name = f"{self.name}/{kind.lower()}"
+            outputs = [Tensor(name, dtype, (), quantisation, has_shape=False) for _ in range(count)]
+            self._settle(Operator(kind, list(inputs), outputs, options))
+            self._made.update(outputs)
+            self._memory[key] = outputs
+        return list(self._memory[key])
+
+    def keep(self, op: Operator) -> list[Tensor]:
+        """Add an operator whose outputs the caller has made. A foreign one must have their shapes too."""
+        self._settle(op)
+        return op.outputs
+
+    def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
+        wanted = tuple(shape)
+        if wanted.count(-1) == 1:
+            wanted = tuple(x.size // -math.prod(wanted) if size == -1 else size for size in wanted)
+        if math.prod(wanted) != x.size or min(wanted, default=0) < 0:
+            raise Unsupported(
+                f"it cannot reshape {list(x.shape)} to {list(shape)}",
+                "Check the input's shape, or give it with --shape",
+            )
+        if wanted == x.shape:
+            return x
+        if x.data is not None and not (x.quantisation and x.quantisation.is_per_axis):
+            return self._derived(x, ("reshape", wanted), x.data.reshape(wanted), x.quantisation)
+        return self.move("RESHAPE", x, wanted)
+
+    def transpose(self, x: Tensor, order: Sequence[int]) -> Tensor:
+        axes = [axis_of(x, axis) for axis in order]
+        if axes == list(range(len(x.shape))):
+            return x
+        if x.data is None:
+            return self.move("TRANSPOSE", x, axes)
+        quantisation = x.quantisation
+        if quantisation and quantisation.is_per_axis:
+            quantisation = replace(quantisation, axis=axes.index(quantisation.axis))
+        return self._derived(x, ("transpose", *axes), x.data.transpose(axes), quantisation)
+
+    def slice(self, x: Tensor, parts: Sequence[slice]) -> Tensor:
+        """`x[parts]`, as numpy means it."""
+        whole = [*parts, *[slice(None)] * (len(x.shape) - len(parts))]
+        ranges = [range(size)[part] for size, part in zip(x.shape, whole, strict=True)]
+        if all(kept == range(size) for kept, size in zip(ranges, x.shape, strict=True)):
+            return x
+        if not all(ranges):
+            return self.constant(np.zeros([len(kept) for kept in ranges], x.dtype))
+        starts = [kept[0] for kept in ranges]
+        if all(kept.step == 1 or len(kept) == 1 for kept in ranges):
+            return self.move("SLICE", x, starts, [len(kept) for kept in ranges])
+        ends = [kept[-1] + (1 if kept.step > 0 else -1) for kept in ranges]
+        to_the_edge = sum(1 << axis for axis, end in enumerate(ends) if end < 0)
+        steps = [kept.step for kept in ranges]
+        masks = dict.fromkeys(("begin_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"), 0)
+        return self.move("STRIDED_SLICE", x, starts, ends, steps, end_mask=to_the_edge, **masks)
+
+    def concatenate(self, parts: Sequence[Tensor], axis: int) -> Tensor:
+        filled = [part for part in parts if part.size] or [parts[0]]
+        if len(filled) == 1:
+            return filled[0]
+        return self.op("CONCATENATION", *filled, axis=axis_of(filled[0], axis))
+
+    def cast(self, x: Tensor, dtype: Any) -> Tensor:
+        if x.dtype == dtype:
+            return x
+        if x.data is None:
+            return self.emit("CAST", [x], np.dtype(dtype), None, {})[0]
+        with np.errstate(all="ignore"):
+            return self._derived(x, ("cast", dtype), x.data.astype(dtype), None)
+
+    def deliver(self, result: Tensor, output: Tensor) -> None:
+        """Make `output`, which later operators already refer to, hold `result`."""
+        output.dtype, output.quantisation = result.dtype, result.quantisation
+        if result.data is not None:
+            output.shape, output.data, output.has_shape = result.shape, result.data, True
+            return
+        if result in self._made:
+            self._made.remove(result)
+            result.name = output.name  # whichever of the two the simplifier keeps, reports use the node's name
+        output.shape, output.has_shape = (), False
+        self._settle(Operator("RESHAPE", [result, self.constant(result.shape, np.int32)], [output]))
+
+    def _tensor(self, operand: Operand, number_type: DType) -> Tensor | None:
+        if operand is None or isinstance(operand, Tensor):
+            return operand
+        return self.constant(operand, np.int32 if isinstance(operand, Sequence) else number_type)
+
+    def _derived(self, x: Tensor, how: Any, data: Array, quantisation: Quantisation | None) -> Tensor:
+        if (x, how) not in self._memory:
+            self._memory[x, how] = Tensor(x.name, data.dtype, data.shape, quantisation, np.asarray(data, order="C"))
+        derived: Tensor = self._memory[x, how]
+        return derived
+
+
+def defer(kind: str, name: str, inputs: Sequence[Tensor], outputs: list[Tensor], translate: Translation) -> Deferred:
+    """An operator that `translate` replaces once the shapes of its inputs are known."""
+    return Deferred(kind, list(inputs), outputs, expand=partial(_expand, name, translate))
+
+
+def _expand(name: str, translate: Translation, op: Operator, settle: Settle) -> None:
+    emitter = Emitter(settle, name)
+    try:
+        results = translate(emitter, [op.input(index) for index in range(len(op.inputs))])
+        for index, output in enumerate(op.outputs):
+            emitter.deliver(results[index], output)
+    except Damaged as error:
+        raise Unsupported(f"the file is damaged here: {error}", "Export or copy it again") from None
+    except (LookupError, ValueError, ArithmeticError, TypeError, StopIteration) as error:
+        raise Unsupported(
+            f"its operands or attributes do not fit the operator ({error})",
+            "Check the input's shape, or export the model again",
+        ) from None
+
+
+def axis_of(x: Tensor, axis: int, extra: int = 0) -> int:
+    """An axis counted from the front, in a tensor with `extra` more dimensions than `x`."""
+    rank = len(x.shape) + extra
+    if not -rank <= axis < rank:
+        raise ValueError(f"axis {axis} is outside a tensor of rank {rank}")
+    return axis % rank
+
+
+def values_of(x: Tensor, role: str) -> Array:
+    if x.data is None:
+        raise Unsupported(f"its {role} must be constant, but '{x.name}' depends on the input", CUT_IT_OFF)
+    return x.data
+
+
+def integers_of(x: Tensor, role: str) -> list[int]:
+    return [int(value) for value in values_of(x, role).flat]
+
+
+def integer_of(x: Tensor, role: str) -> int:
+    return int(values_of(x, role).item())

@@ -1,0 +1,1 @@
+"""The user's data, and how sensors feed a model."""

@@ -1,0 +1,42 @@
+"""What every reader of data returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ...graph import Array
+
+Label = str | int  # text may be a class's name or its number; an int is always the number
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Samples that follow one another, so that a model's state carries over from each to the next."""
+
+    name: str
+    count: int
+    is_sound: bool = False
+
+
+@dataclass
+class Samples:
+    inputs: list[Array]  # one for each input of the model, in its type and shape, with a leading sample axis
+    recordings: list[Recording]  # their counts add up to the number of samples
+    labels: list[Label] | None = None  # one for each sample
+    notes: list[str] = field(default_factory=list)
+    from_pictures: bool = False
+
+    def spans(self) -> Iterator[tuple[Recording, slice]]:
+        """Each recording, and which of the samples are its own."""
+        start = 0
+        for recording in self.recordings:
+            yield recording, slice(start, start + recording.count)
+            start += recording.count
+
+    def files(self) -> list[str]:
+        """For each sample, the file that it came from."""
+        return [recording.name for recording in self.recordings for _ in range(recording.count)]
+
+    def __len__(self) -> int:
+        return sum(recording.count for recording in self.recordings)

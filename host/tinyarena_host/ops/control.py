@@ -1,0 +1,148 @@
+"""IF and WHILE. A subgraph is lowered in line, once for each use, between jumps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tinyarena.kernels.control import jump_if
+
+from ..graph import Graph, Operator, Tensor
+from ..graph.errors import Unsupported
+from ..program.builder import Builder
+from ..program.steps import Label
+from .registry import lowers
+
+
+@lowers("IF")
+def lower_if(builder: Builder, op: Operator) -> None:
+    condition, *arguments = _operands(op)
+    then_branch, else_branch = op.subgraphs
+    otherwise, end = Label(), Label()
+    _jump(builder, condition, False, otherwise)
+    _assign(builder, op.outputs, _call(builder, then_branch, arguments))
+    _jump(builder, condition, True, end)
+    builder.place(otherwise)
+    _assign(builder, op.outputs, _call(builder, else_branch, arguments))
+    builder.place(end)
+
+
+@lowers("WHILE", note="Loop variables keep their shapes. `inspect` counts the work of one round.")
+def lower_while(builder: Builder, op: Operator) -> None:
+    test, body = op.subgraphs
+    initial = _operands(op)
+    changing = [
+        index for index, pair in enumerate(zip(body.inputs, body.outputs, strict=True)) if pair[0] is not pair[1]
+    ]
+    # What the body only hands on stays where it is, and stays constant if it is constant.
+    values = [op.outputs[index] if index in changing else tensor for index, tensor in enumerate(initial)]
+    variables = [values[index] for index in changing]
+    _assign(builder, variables, [initial[index] for index in changing])
+
+    start, end = Label(), Label()
+    builder.place(start)
+    (condition,) = _call(builder, test, values)
+    _jump(builder, condition, False, end)
+    results = _call(builder, body, values, _updated_in_place(body, values))
+    _assign(builder, variables, [results[index] for index in changing])
+    _jump(builder, condition, True, start)
+    builder.place(end)
+
+    for value, output in zip(values, op.outputs, strict=True):
+        if is_handle(value):
+            builder.shared[output] = builder.shared[value]
+        elif value is not output:
+            _check_alike(output, value)
+            builder.copy(builder.read(value), builder.write(output), output.byte_size)
+
+
+def is_handle(tensor: Tensor) -> bool:
+    """A handle has no storage: `builder.shared` holds the name of its variable."""
+    return tensor.dtype.hasobject
+
+
+def _operands(op: Operator) -> list[Tensor]:
+    return [op.input(index) for index in range(len(op.inputs))]
+
+
+def _jump(builder: Builder, condition: Tensor, wanted: bool, target: Label) -> None:
+    if condition.dtype.name != "bool" or condition.size != 1:
+        raise ValueError(f"the condition '{condition.name}' is not one bool")
+    builder.emit(jump_if, {"condition": builder.read(condition), "wanted": int(wanted)}, jump=target)
+
+
+def _updated_in_place(body: Graph, values: Sequence[Tensor]) -> dict[Tensor, Tensor]:
+    """The results that are a loop variable with one slice replaced, where nothing else needs its old value.
+
+    They can share the variable's storage, which saves copying a whole sequence twice in each round.
+    """
+    uses = [tensor for op in body.operators for tensor in op.inputs] + body.outputs
+    updates = {op.outputs[0]: op.input(0) for op in body.operators if op.kind == "DYNAMIC_UPDATE_SLICE"}
+    return {
+        result: value
+        for parameter, result, value in zip(body.inputs, body.outputs, values, strict=True)
+        if updates.get(result) is parameter and uses.count(parameter) == 1
+    }
+
+
+def _call(
+    builder: Builder, graph: Graph, arguments: Sequence[Tensor], homes: dict[Tensor, Tensor] | None = None
+) -> list[Tensor]:
+    """Lower a copy of `graph` that works on the arguments' own storage, and return its results."""
+    bound = dict(zip(graph.inputs, arguments, strict=True)) | (homes or {})
+    copies = {tensor: _stand_in(builder, tensor, bound.get(tensor)) for tensor in graph.tensors()}
+    operators = [
+        replace(
+            op,
+            inputs=[tensor and copies[tensor] for tensor in op.inputs],
+            outputs=[copies[tensor] for tensor in op.outputs],
+        )
+        for op in graph.operators
+    ]
+    builder.lower_graph(Graph([], [], operators))
+    return [copies[tensor] for tensor in graph.outputs]
+
+
+def _stand_in(builder: Builder, tensor: Tensor, argument: Tensor | None) -> Tensor:
+    if argument is None:
+        return tensor if tensor.is_constant or tensor.is_variable else replace(tensor)
+    if is_handle(argument):
+        return argument
+    _check_alike(tensor, argument)
+    if argument.data is not None and argument.is_constant:
+        return replace(tensor, data=argument.data.reshape(tensor.shape))
+    seen = builder.reshaped(argument, tensor.shape)
+    seen.quantisation = tensor.quantisation
+    return seen
+
+
+def _assign(builder: Builder, targets: Sequence[Tensor], values: Sequence[Tensor]) -> None:
+    """Give every target its value as if at once: a value that is itself a target is first put aside."""
+    if any(is_handle(target) for target in targets):
+        raise Unsupported(
+            "it passes on a tensor list, a string or a choice of variables",
+            "Export with a fixed batch size and sequence length, so that the converter can use plain tensors",
+        )
+    overwritten = {builder.read(target).storage for target in targets}
+    moves = []
+    for target, value in zip(targets, values, strict=True):
+        _check_alike(target, value)
+        source = builder.read(value)
+        if source.storage is builder.rewrite(target).storage:
+            continue
+        if source.storage in overwritten:
+            aside = builder.temporary(value.dtype, value.shape)
+            builder.copy(source, builder.rewrite(aside), value.byte_size)
+            source = builder.read(aside)
+        moves.append((source, target))
+    for source, target in moves:
+        builder.copy(source, builder.rewrite(target), target.byte_size)
+
+
+def _check_alike(target: Tensor, value: Tensor) -> None:
+    if (target.dtype, target.size) != (value.dtype, value.size):
+        raise Unsupported(
+            f"'{value.name}' ({value.dtype.name} {value.shape}) has to become '{target.name}' "
+            f"({target.dtype.name} {target.shape}), and a tensor cannot change its size or type while the model runs",
+            "Give loop variables and the results of both branches fixed shapes",
+        )

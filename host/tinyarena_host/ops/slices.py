@@ -1,0 +1,95 @@
+"""Reading or replacing a box of a tensor, at a fixed place or at one that comes from data."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tinyarena.kernels.memory import copy_bytes
+
+from ..graph import Operator, Tensor
+from ..program.builder import Builder
+from ..program.steps import Argument
+from .gather import Coordinate, emit_offsets
+from .shared.moving import moves
+from .shared.operands import require_one_type, require_size
+from .shared.regions import Region, copy_displaced, copy_out
+from .shared.slicing import selection
+
+_COST_PER_BYTE = 6
+
+
+def _box_coordinates(whole: Region, box: Region) -> list[Coordinate]:
+    return [
+        Coordinate(0, limit - size, stride)
+        for limit, size, stride in zip(whole.shape, box.shape, whole.strides, strict=True)
+    ]
+
+
+def _copy_out_from(builder: Builder, box: Region, start: Tensor, axes: list[Coordinate], output: Tensor) -> None:
+    if start.is_constant or not any(axis.stride for axis in axes):
+        copy_out(builder, box, output)
+        return
+    require_size(start, len(axes))
+    offset = emit_offsets(builder, start, axes, clamps=False)
+    copy_displaced(builder, box, Region.of(output, box.shape), offset, of_target=False)
+
+
+def _selected(op: Operator) -> tuple[Region, list[int]]:
+    """The box, as if a start that comes from data were zero, and the axes of which it takes a single index."""
+    box, indexed = Region.of(op.input(0)), []
+    for axis, entry in enumerate(entry for entry in selection(op) if entry is not None):
+        if isinstance(entry, int):
+            indexed.append(axis)
+            entry = slice(entry, entry + 1)
+        box = box.cut(axis, entry)
+    return box, indexed
+
+
+@moves("SLICE", note="The size must be constant. A start that comes from data is checked.")
+def lower_slice(builder: Builder, op: Operator) -> None:
+    box, _ = _selected(op)
+    _copy_out_from(builder, box, op.input(1), _box_coordinates(Region.of(op.input(0)), box), op.outputs[0])
+
+
+@moves(
+    "STRIDED_SLICE",
+    note="Ellipses and new axes follow LiteRT. Single indices may come from data, and are checked.",
+)
+def lower_strided_slice(builder: Builder, op: Operator) -> None:
+    whole, begin = Region.of(op.input(0)), op.input(1)
+    box, indexed = _selected(op)
+    indexing = op.options["shrink_axis_mask"] & ~op.options["new_axis_mask"] & ~op.options["ellipsis_mask"]
+    positions = [position for position in range(begin.size) if indexing >> position & 1]
+    coordinates = [Coordinate(0, 0, 0)] * begin.size
+    for position, axis in zip(positions, indexed, strict=True):
+        if not op.options["begin_mask"] >> position & 1:
+            coordinates[position] = Coordinate(whole.shape[axis], whole.shape[axis] - 1, whole.strides[axis])
+    _copy_out_from(builder, box, begin, coordinates, op.outputs[0])
+
+
+@moves("DYNAMIC_UPDATE_SLICE", note="A start out of range is moved into range, as in TFLM.")
+def lower_dynamic_update_slice(builder: Builder, op: Operator) -> None:
+    source, update, start, output = op.input(0), op.input(1), op.input(2), op.outputs[0]
+    require_one_type(source, update, output)
+    require_size(start, len(source.shape))
+    whole = Region.of(output, source.shape)
+    box = whole.window([0] * len(update.shape), update.shape)
+    if not source.shape:
+        copy_out(builder, Region.of(update), output)
+        return
+    offset = emit_offsets(builder, start, _box_coordinates(whole, box), clamps=True)
+    if builder.read(source).storage is not builder.read(output).storage:  # in a loop, they may be one variable
+        _copy_unaliased(builder, source, output)
+    copy_displaced(builder, Region.of(update), box, offset, of_target=True)
+
+
+def _copy_unaliased(builder: Builder, source: Tensor, output: Tensor) -> None:
+    """Unlike with `Builder.copy`, the output takes the input's place only if nothing reads the input later."""
+    arguments: dict[str, Argument] = {
+        "source": builder.read(source).as_type(np.uint8),
+        "target": builder.write(output).as_type(np.uint8),
+        "source_offset": 0,
+        "target_offset": 0,
+    }
+    size = source.byte_size
+    builder.emit(copy_bytes, arguments, rows=size, cost=_COST_PER_BYTE * size, in_place=("source",))

@@ -1,0 +1,155 @@
+"""The forward pass: each operator in turn gets its shapes, and is folded away if its results are already known."""
+
+from __future__ import annotations
+
+from functools import partial
+from numbers import Integral, Real
+
+import numpy as np
+
+from ...formats.tflite.options import default_options
+from ...graph import Graph, Operator, Tensor, limits
+from ...graph.deferred import Deferred
+from ...graph.errors import Problem, Unsupported
+from ...graph.operands import expect, is_fixed, present
+from .fold import fold
+from .shapes import infer_shapes
+from .tensor_lists import fuse_list_writes
+from .weights import WeightWidener
+
+_OPTION_TYPES: dict[type, tuple[type, ...]] = {
+    bool: (Integral, np.bool_),
+    int: (Integral,),
+    float: (Real,),
+    str: (str,),
+    list: (list, tuple),
+}
+_SHRINK = "Use a smaller input or model"
+_FIXED_SHAPES = "Give loop variables and the results of both branches fixed shapes, and export with a fixed batch size"
+
+
+class Settler:
+    """`shapes_are_original` is false once the user has chosen input shapes, which may outdate those in the file."""
+
+    def __init__(self, shapes_are_original: bool) -> None:
+        self.work = limits.Allowance(limits.MOST_FOLDED_BYTES, "bytes of values to compute from constants")
+        self.weights = WeightWidener(self.work)
+        self.problems: dict[Operator, Problem] = {}
+        self._shapes_are_original = shapes_are_original
+        self._result_elements = 0
+        self._expanded = limits.Allowance(limits.MOST_OPERATORS, "operators once its loops are unrolled")
+
+    def settle_graph(self, graph: Graph) -> None:
+        fuse_list_writes(graph)
+        settled: list[Operator] = []
+        for op in graph.operators:
+            count = len(settled)
+            try:
+                if all(map(is_fixed, present(op))):
+                    self._settle(settled, op)
+                else:
+                    settled.append(op)  # whatever left its input open has a problem already
+            except Unsupported as refusal:
+                self.problems[op] = Problem(op.label, refusal.cause, refusal.remedy)
+            except (LookupError, ValueError, ArithmeticError, TypeError) as error:
+                self.problems[op] = Problem(op.label, *self._explain(error))
+            if op in self.problems:
+                settled[count:] = [op]
+        graph.operators = settled
+
+    def _explain(self, error: Exception) -> tuple[str, str]:
+        cause = str(error)
+        if not isinstance(error, ValueError):
+            fault = f"{cause} is missing" if isinstance(error, KeyError) else cause
+            cause = f"its operands or options do not fit the operator ({fault})"
+        if self._shapes_are_original:
+            return cause, "The file may be damaged: export it again"
+        return cause, "Check that --shape is one that the model can take"
+
+    def _settle(self, settled: list[Operator], op: Operator) -> None:
+        if isinstance(op, Deferred):
+            op.expand(op, partial(self._settle_expanded, settled))
+            return
+        _complete_options(op)
+        if op.kind in ("IF", "WHILE", "CALL_ONCE"):
+            self._settle_subgraphs(op)
+            settled.append(op)
+            return
+        with np.errstate(all="ignore"):
+            self.weights.widen(op)
+            infer_shapes(op, check_declared=self._shapes_are_original)
+        if not (all(map(is_fixed, op.outputs)) and fold(op, self.work)):
+            self._check_results(op)
+            settled.append(op)
+
+    def _check_results(self, op: Operator) -> None:
+        """A few bytes of a file can ask for any amount of computed data, and planning takes memory for it."""
+        count = sum(output.size for output in op.outputs)
+        if count > limits.MOST_RESULT_ELEMENTS:
+            raise Unsupported(f"its result is over the limit of {limits.MOST_RESULT_ELEMENTS:,} elements", _SHRINK)
+        self._result_elements += count
+        if self._result_elements > limits.MOST_RESULT_ELEMENTS_IN_ALL:
+            cause = f"the model's results are over the limit of {limits.MOST_RESULT_ELEMENTS_IN_ALL:,} elements in all"
+            raise Unsupported(cause, _SHRINK)
+
+    def _settle_expanded(self, settled: list[Operator], op: Operator) -> None:
+        count = len(settled)
+        self._settle(settled, op)
+        self._expanded.spend(len(settled) - count)
+
+    def _settle_subgraphs(self, op: Operator) -> None:
+        _bind_arguments(op)
+        for subgraph in op.subgraphs:
+            self.settle_graph(subgraph)
+        if op.kind == "CALL_ONCE":
+            expect(not op.outputs, "it has outputs")
+            return
+        first, second = op.subgraphs
+        versions = (present(op), second.outputs) if op.kind == "WHILE" else (first.outputs, second.outputs)
+        expect(len(versions[0]) == len(versions[1]) == len(op.outputs), "it and its subgraphs differ in their outputs")
+        for output, one, other in zip(op.outputs, *versions, strict=True):
+            if is_fixed(one) and is_fixed(other) and one.size != other.size:
+                cause = f"the shape of '{output.name}' depends on data: {list(one.shape)} or {list(other.shape)}"
+                raise Unsupported(cause, _FIXED_SHAPES)
+            output.shape, output.has_shape = one.shape, one.has_shape
+
+
+def _complete_options(op: Operator) -> None:
+    """Fill in absent options and check the types of the others, which an arena's source holds as untyped JSON."""
+    for name, default in default_options(op.kind).items():
+        value = op.options.setdefault(name, default)
+        expect(isinstance(value, _OPTION_TYPES[type(default)]), f"its option {name} has the wrong type")
+
+
+def _bind_arguments(op: Operator) -> None:
+    """Give the subgraphs' inputs their shapes, and move constant arguments inside, where they can be folded."""
+    expect(len(op.subgraphs) == (1 if op.kind == "CALL_ONCE" else 2), "it lacks a subgraph")
+    first = 1 if op.kind == "IF" else 0
+    arguments = [op.input(index) for index in range(first, len(op.inputs))]
+    for subgraph in op.subgraphs:
+        expect(len(subgraph.inputs) == len(arguments), "it and its subgraphs differ in their inputs")
+        for parameter, argument in zip(subgraph.inputs, arguments, strict=True):
+            expect(parameter.dtype == argument.dtype, f"'{argument.name}' and '{parameter.name}' differ in type")
+            if not (is_fixed(parameter) and parameter.shape and parameter.size == argument.size):
+                parameter.shape, parameter.has_shape = argument.shape, True
+
+    constants = {index for index, tensor in enumerate(arguments) if tensor.is_constant}
+    if op.kind == "WHILE":
+        body = op.subgraphs[1]
+        expect(len(body.outputs) == len(op.outputs) == len(arguments), "it and its body differ in their outputs")
+        constants = {index for index in constants if body.outputs[index] is body.inputs[index]}
+        op.outputs = _bind_constants(op.outputs, arguments, constants)
+        body.outputs = [tensor for index, tensor in enumerate(body.outputs) if index not in constants]
+    for subgraph in op.subgraphs:
+        subgraph.inputs = _bind_constants(subgraph.inputs, arguments, constants)
+    op.inputs[first:] = [tensor for index, tensor in enumerate(arguments) if index not in constants]
+
+
+def _bind_constants(tensors: list[Tensor], arguments: list[Tensor], constants: set[int]) -> list[Tensor]:
+    """Make the tensors at these positions constants, and return the others."""
+    for index in constants:
+        tensor, constant = tensors[index], arguments[index]
+        expect(tensor.dtype == constant.dtype, f"'{constant.name}' and '{tensor.name}' differ in type")
+        tensor.shape, tensor.has_shape, tensor.data = constant.shape, True, constant.data
+        tensor.quantisation = tensor.quantisation or constant.quantisation
+    return [tensor for index, tensor in enumerate(tensors) if index not in constants]
