@@ -15,9 +15,9 @@ from tinyarena.kernels.products import CONVOLUTION, TRANSPOSED
 
 from ..graph import Operator, Tensor
 from ..graph.errors import Unsupported
+from ..graph.window import Geometry
 from ..program.builder import Builder
-from ..program.steps import Argument, Constant, View
-from ..program.window import Geometry
+from ..program.steps import Argument, Constant, Sweep, View
 from .registry import lowers
 from .shared.filters import channel_rows, pack_filters
 from .shared.layer import ByChannel, Layer, emit_products
@@ -129,7 +129,6 @@ def _emit_int8(builder: Builder, layer: Layer, filters: View) -> None:
     source, output, geometry = layer.source, layer.output, layer.geometry
     low, high = activation_range(layer.op, output)
     arguments: dict[str, Argument] = {
-        **geometry.fields(),
         "source": builder.read(source),
         "target": builder.write(output),
         "weights": filters,
@@ -147,12 +146,11 @@ def _emit_int8(builder: Builder, layer: Layer, filters: View) -> None:
     builder.emit(
         convolve,
         arguments,
-        rows=geometry.rows,
-        channels=geometry.out_channels,
+        geometry=geometry,
         macs=macs,
         cost=macs * (2 if layer.groups == 1 else 5) + output.size * _COST_PER_OUTPUT,
         row_block=block,
-        sweeps={"source": geometry.sweep(block, 1, output.dtype.itemsize)},
+        sweeps={"source": Sweep.of_window(geometry, block, 1, output.dtype.itemsize)},
     )
 
 

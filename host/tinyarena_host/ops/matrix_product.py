@@ -9,9 +9,9 @@ import numpy as np
 from tinyarena.kernels.products import MATRICES
 
 from ..graph import Array, Operator, Shape, Tensor
+from ..graph.window import Geometry
 from ..program.builder import Builder
 from ..program.steps import Argument
-from ..program.window import Geometry
 from .convolution import emit_layer
 from .registry import lowers
 from .shared.layer import Layer

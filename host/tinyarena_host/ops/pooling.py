@@ -7,9 +7,9 @@ from tinyarena.kernels.pooling import average_pool, max_pool
 
 from ..graph import Operator
 from ..graph.errors import Unsupported
+from ..graph.window import Geometry
 from ..program.builder import Builder
-from ..program.steps import Argument, Kernel
-from ..program.window import Geometry
+from ..program.steps import Argument, Kernel, Sweep
 from .registry import lowers
 from .shared.quant import REQUANTISE_REMEDY, activation_limits, activation_range, require_per_tensor, require_type
 
@@ -44,11 +44,10 @@ def _emit(builder: Builder, op: Operator, kernel: Kernel, arguments: dict[str, A
     views: dict[str, Argument] = {"source": builder.read(source), "target": builder.write(output)}
     builder.emit(
         kernel,
-        {**geometry.fields(), **views, **arguments},
-        rows=geometry.rows,
-        channels=geometry.out_channels,
+        {**views, **arguments},
+        geometry=geometry,
         cost=output.size * (_COST_PER_TAP * (geometry.taps + geometry.filter_height) + _COST_PER_OUTPUT),
-        sweeps={"source": geometry.sweep(1, source.dtype.itemsize, output.dtype.itemsize)},
+        sweeps={"source": Sweep.of_window(geometry, 1, source.dtype.itemsize, output.dtype.itemsize)},
     )
 
 

@@ -17,6 +17,7 @@ from ..graph import Array, Graph, Operator, Quantisation, Shape, Tensor
 from ..graph.deferred import Deferred
 from ..graph.errors import Problem, Unsupported
 from ..graph.operands import is_fixed
+from ..graph.window import Geometry
 from ..ops.registry import find_lowering
 from .steps import ALIGNMENT, Argument, Buffer, Constant, Kernel, Label, Origin, Step, Sweep, View, align, typecode
 
@@ -110,6 +111,7 @@ class Builder:
         kernel: Kernel,
         arguments: Mapping[str, Argument],
         *,
+        geometry: Geometry | None = None,
         rows: int = 1,
         channels: int = 1,
         macs: int = 0,
@@ -121,12 +123,15 @@ class Builder:
     ) -> Step:
         """Add a step. `arguments` are the fields of the kernel's record.
 
+        `geometry` gives the fields of a `Window`, the rows and the channels.
         `in_place` names inputs of which output element `i` needs only element `i`; `sweeps` describes other inputs
         that the output may overlap. `cost` guesses Cortex-M4 instructions, where the default would be too low.
         """
+        if geometry:
+            arguments, rows, channels = {**geometry.fields(), **arguments}, geometry.rows, geometry.out_channels
         checked = _check_arguments(kernel, arguments)
         step = Step(kernel, checked, rows, channels, self._operator.kind, self._step_name(), macs, jump=jump)
-        step.row_block = row_block
+        step.geometry, step.row_block = geometry, row_block
         step.sweeps = dict(sweeps or {}) | {name: _elementwise_sweep(step, name) for name in in_place}
         step.cost = _COST_PER_MAC * macs + _COST_PER_ELEMENT * _largest_extent(step) if cost is None else cost
         if rows > 0 and channels > 0:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..graph import Array, DType, Tensor
+from ..graph.window import Geometry
 
 Kernel = Callable[[Any], int | None]
 
@@ -94,6 +95,19 @@ class Sweep:
     read_starts: Array
     write_ends: Array
 
+    @classmethod
+    def of_window(cls, window: Geometry, row_block: int, in_itemsize: int, out_itemsize: int) -> Sweep:
+        """For a kernel that goes through the rows in order, but may work on `row_block` adjacent ones at a time."""
+        rows = np.arange(window.rows)
+        image, y, x = np.unravel_index(rows, (window.batches, window.out_height, window.out_width))
+        top = np.clip(y * window.stride_y - window.pad_top, 0, window.in_height)
+        left = np.clip(x * window.stride_x - window.pad_left, 0, window.in_width)
+        first_pixels = (image * window.in_height + top) * window.in_width + left
+        # In the top padding, a later row starts again at an earlier pixel.
+        still_needed = np.minimum.accumulate(first_pixels[::-1])[::-1]
+        written = np.minimum(rows + row_block, window.rows)
+        return cls(still_needed * window.in_channels * in_itemsize, written * window.out_channels * out_itemsize)
+
 
 @dataclass(eq=False)
 class Label:
@@ -115,6 +129,7 @@ class Step:
     cost: int = 0  # a generous guess of Cortex-M4 instructions, by which inferences are sliced
     row_block: int = 1  # slices start on a multiple of this
     sweeps: dict[str, Sweep] = field(default_factory=dict)  # by input field; only for a step that writes one view
+    geometry: Geometry | None = None  # if the kernel's record is a `Window`; its fields are among the arguments too
     copied_bytes: int = 0  # set if the step only copies this many adjacent bytes, so that an alias can replace it
     jump: Label | None = None
     labels: list[Label] = field(default_factory=list)  # those that lead here

@@ -12,9 +12,9 @@ from tinyarena.kernels.products import CONVOLUTION, MATRICES, TRANSPOSED
 
 from ...graph import Array, Operator, Tensor
 from ...graph.errors import Unsupported
+from ...graph.window import Geometry
 from ...program.builder import Builder
-from ...program.steps import Argument, Constant, View, align
-from ...program.window import Geometry
+from ...program.steps import Argument, Constant, Sweep, View, align
 from .filters import channel_rows, channel_scales, pack_filters
 from .quant import (
     REQUANTISE_REMEDY,
@@ -133,7 +133,6 @@ def emit_products(builder: Builder, layer: Layer, borrowed: ByChannel | None = N
     # In a transposed convolution the next input meets the tap that lies one stride back.
     tap_y, tap_x = (-geometry.stride_y, -geometry.stride_x) if layer.form == TRANSPOSED else (1, 1)
     arguments: dict[str, Argument] = {
-        **geometry.fields(),
         "source": builder.read(layer.source),
         "target": builder.write(output),
         "weights": weights.view,
@@ -165,11 +164,10 @@ def emit_products(builder: Builder, layer: Layer, borrowed: ByChannel | None = N
     step = builder.emit(
         sum_float_products if layer.is_float else sum_integer_products,
         arguments,
-        rows=geometry.rows,
-        channels=geometry.out_channels,
+        geometry=geometry,
         macs=taps * layer.group_inputs,
         cost=taps * (layer.group_inputs * _COST_PER_MAC + _COST_PER_TAP) + output.size * _COST_PER_OUTPUT,
-        sweeps={"source": geometry.sweep(1, *sizes)} if layer.form == CONVOLUTION else None,
+        sweeps={"source": Sweep.of_window(geometry, 1, *sizes)} if layer.form == CONVOLUTION else None,
     )
     step.specialised = _CHOICES.intersection(arguments)
 

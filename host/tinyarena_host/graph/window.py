@@ -1,13 +1,10 @@
-"""The geometry of a sliding filter, and how far its output may overlap its input."""
+"""The geometry of a sliding filter."""
 
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, replace
 
-import numpy as np
-
-from ..graph import Operator
-from .steps import Sweep
+from . import Operator
 
 
 @dataclass(frozen=True)
@@ -74,15 +71,3 @@ class Geometry:
 
     def fields(self) -> dict[str, int]:
         return {name: value for name, value in asdict(self).items() if name != "batches"}
-
-    def sweep(self, row_block: int, in_itemsize: int = 1, out_itemsize: int = 1) -> Sweep:
-        """For a kernel that goes through the rows in order, but may work on `row_block` adjacent ones at a time."""
-        rows = np.arange(self.rows)
-        image, y, x = np.unravel_index(rows, (self.batches, self.out_height, self.out_width))
-        top = np.clip(y * self.stride_y - self.pad_top, 0, self.in_height)
-        left = np.clip(x * self.stride_x - self.pad_left, 0, self.in_width)
-        first_pixels = (image * self.in_height + top) * self.in_width + left
-        # In the top padding, a later row starts again at an earlier pixel.
-        still_needed = np.minimum.accumulate(first_pixels[::-1])[::-1]
-        written = np.minimum(rows + row_block, self.rows)
-        return Sweep(still_needed * self.in_channels * in_itemsize, written * self.out_channels * out_itemsize)
