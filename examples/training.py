@@ -7,11 +7,11 @@ borrows tinyarena's private graph and quantiser. Your own models come from Keras
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from tinyarena_host.compiler.simulator import evaluate
 from tinyarena_host.formats.tflite.writer import write_tflite
 from tinyarena_host.graph import Graph, Operator, Tensor
 from tinyarena_host.passes.quantise import quantise
 from tinyarena_host.passes.simplify import simplify
-from tinyarena_host.project import pipeline
 
 BATCH = 32
 WEIGHT_DECAY = 1e-4
@@ -53,7 +53,7 @@ class Network:
 
     def to_tflite(self, calibration):
         samples = calibration[:, None].astype(np.float32)
-        return write_tflite(quantise(simplify(self._graph()), [samples], pipeline.evaluate))
+        return write_tflite(quantise(simplify(self._graph()), [samples], evaluate))
 
     def _forward(self, samples):
         filters, bias, dense, dense_bias = self.parameters

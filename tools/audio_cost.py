@@ -8,9 +8,9 @@ import argparse
 import numpy as np
 
 from tests.boards import NATIVE_BOARDS, Board
-from tinyarena_host.cli.common import add_model_arguments, build_keywords
+from tinyarena_host.cli.options import add_model_arguments, build_keywords
 from tinyarena_host.inputs.data.sounds import read_sound
-from tinyarena_host.inputs.sensors.audio import sample_rate
+from tinyarena_host.inputs.sensors.options import stored_options
 from tinyarena_host.project import pipeline
 from tinyarena_host.project.options import BuildOptions
 
@@ -48,7 +48,7 @@ def measure(board, build, pcm):
     board.run(_PROGRAM)
     _, (spent, longest), frame, ram = board.value("(play(), play(), frontend(), ram)")
     return {
-        "instructions per second": round(1000 * spent * sample_rate(build) / len(pcm)),
+        "instructions per second": round(1000 * spent * stored_options(build).rate / len(pcm)),
         "in the longest feed": 1000 * longest,
         "in a frame of the front end": 1000 * frame,
         "bytes of heap": ram,
@@ -61,8 +61,8 @@ def main():
     parser.add_argument("clip", help="a WAV file, at least as long as the model's window")
     parser.add_argument("--board", choices=NATIVE_BOARDS, action="append", help="default: all")
     arguments = parser.parse_args()
-    build = pipeline.prepare(arguments.model, BuildOptions.of(**build_keywords(arguments)))
-    pcm = np.tile(read_sound(arguments.clip, sample_rate(build)), 2)
+    build = pipeline.prepare(arguments.model, BuildOptions(**build_keywords(arguments)))
+    pcm = np.tile(read_sound(arguments.clip, stored_options(build).rate), 2)
     for name in arguments.board or NATIVE_BOARDS:
         with Board(name) as board:
             board.install_package()

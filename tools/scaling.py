@@ -18,6 +18,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tests.support.tflite_builder import ModelBuilder
+from tinyarena_host.compiler.export import arena_of
 from tinyarena_host.project import pipeline
 
 # The output channels and the stride of each separable block.
@@ -78,8 +79,8 @@ def measure(name: str, archs: list[str]) -> str:
     graph = pipeline.prepare_bytes(data, name).graph
     weight_count = sum(op.input(1).size for op in graph.operators if op.kind.endswith(("CONV_2D", "CONNECTED")))
     planning = cpu_seconds(lambda: pipeline.prepare_bytes(data, name))
-    whole = cpu_seconds(lambda: pipeline.prepare_bytes(data, name).arena(archs))
-    memory = peak_bytes(lambda: pipeline.prepare_bytes(data, name).arena(archs))
+    whole = cpu_seconds(lambda: arena_of(pipeline.prepare_bytes(data, name), archs))
+    memory = peak_bytes(lambda: arena_of(pipeline.prepare_bytes(data, name), archs))
     return f"| {name} | {len(graph.operators)} | {weight_count:,} | {planning:.2f} | {whole:.2f} | {memory / 1e6:.1f} |"
 
 
@@ -91,7 +92,7 @@ def main() -> None:
     print("|---|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as empty:
         os.environ["TINYARENA_CACHE"] = empty
-        pipeline.prepare_bytes(wake_words_model(width=0.25), "warm-up").arena(archs)
+        arena_of(pipeline.prepare_bytes(wake_words_model(width=0.25), "warm-up"), archs)
         for name in SIZES:
             print(measure(name, archs), flush=True)
 

@@ -7,7 +7,9 @@ import soundfile
 from tests.support.audio import build_with, echo_model, tone, windows
 from tests.support.tflite_builder import ModelBuilder
 from tinyarena_host import TinyArenaError
-from tinyarena_host.inputs.sensors.audio import audio_samples, sample_rate
+from tinyarena_host.compiler.export import arena_of
+from tinyarena_host.inputs.sensors.clips import audio_samples
+from tinyarena_host.inputs.sensors.options import stored_options
 from tinyarena_host.project import pipeline
 
 PCM = np.random.default_rng(0).integers(-32768, 32768, 203, np.int16)
@@ -87,11 +89,11 @@ def test_a_front_end_that_frames_its_own_audio_gives_only_its_valid_frames(front
 def test_an_arena_keeps_its_front_end_and_options(frontend, is_built_in):
     options = {"frontend": "speech" if is_built_in else frontend(echo_model((40,), "float32")), "sample_rate": 32000}
     model = echo_model((1, 80), "float32")
-    arena = build_with(model, hop=20, threshold=0.3, smoothing=2, **options).arena()
-    assert pipeline.prepare_bytes(arena, "model").arena() == arena
+    arena = arena_of(build_with(model, hop=20, threshold=0.3, smoothing=2, **options))
+    assert arena_of(pipeline.prepare_bytes(arena, "model")) == arena
     changed, fresh = build_with(arena, hop=30), build_with(model, hop=30, threshold=0.3, smoothing=2, **options)
     assert changed.image() == fresh.image()
-    assert sample_rate(changed) == 32000
+    assert stored_options(changed).rate == 32000
 
 
 @pytest.mark.parametrize(

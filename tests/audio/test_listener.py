@@ -9,7 +9,8 @@ from tests.support.audio import build_with, echo_model, label_file, uneven_chunk
 from tests.support.tflite_builder import ModelBuilder
 from tinyarena import ArenaError
 from tinyarena.audio import Listener
-from tinyarena_host.inputs.sensors.audio import fired
+from tinyarena_host.compiler.simulator import simulate
+from tinyarena_host.inputs.sensors.clips import fired
 
 LABELS = ("_background_noise_", "Unknown", "up", "down")
 UP, DOWN, BOTH, NOISE, UNKNOWN = (0, 0, 0.9, 0), (0, 0, 0, 0.9), (0, 0, 0.8, 0.9), (0.9, 0, 0, 0), (0, 0.9, 0, 0)
@@ -32,7 +33,7 @@ def as_audio(scores):
 
 
 def listen(build, scores):
-    listener = Listener(build.simulate("python"))
+    listener = Listener(simulate(build, "python"))
     return [(index, word) for index, row in enumerate(scores) for word in listener.feed(as_audio(row))]
 
 
@@ -62,7 +63,7 @@ def test_when_a_word_is_reported(echo, scores, expected):
 def test_scores_are_the_mean_of_the_last_few_and_fire_at_the_threshold(echo, element):
     scores = np.random.default_rng(0).integers(0, 128, (20, 4)) / 256
     scores[-3:, 3] = 0.75 - 1 / 256, 0.75, 0.75
-    listener = Listener(echo(element, smoothing=3, threshold=0.75).simulate("python"))
+    listener = Listener(simulate(echo(element, smoothing=3, threshold=0.75), "python"))
     assert listener.scores() == dict.fromkeys(LABELS, 0)
     assert listener.feed(as_audio(scores)) == ()
     assert listener.scores() == pytest.approx(dict(zip(LABELS, scores[-3:].mean(axis=0), strict=True)))
@@ -92,7 +93,7 @@ def test_chunks_may_have_any_size(echo, bits):
     scores = ([UP] * 7 + [DOWN] * 7) * 5 + [(-0.3, 0.1, 0.2, -1)] * 2
     low_bits = np.random.default_rng(1).integers(0, 1 << bits - 16, len(scores) * 4)
     data = (as_audio(scores).astype(np.int64) << bits - 16 | low_bits).astype(f"<i{bits // 8}").tobytes()
-    listener = Listener(echo().simulate("python"), bits=bits)
+    listener = Listener(simulate(echo(), "python"), bits=bits)
     whole = listener.feed(data)
     assert whole == ("up", "down") * 5
     listener.feed(b"\1\2\3")
@@ -103,25 +104,25 @@ def test_chunks_may_have_any_size(echo, bits):
 
 
 def test_gain_uses_the_low_bits_of_a_wide_sample_and_saturates(echo):
-    listener = Listener(echo().simulate("python"), bits=32, gain=256)
+    listener = Listener(simulate(echo(), "python"), bits=32, gain=256)
     listener.feed(array("i", [3 << 8, -5 << 8, 2**31 - 1, -(2**31)]))
     assert [round(score * 32768) for score in listener.scores().values()] == [3, -5, 32767, -32768]
 
 
 def test_detectors_share_a_front_end_and_keep_their_own_settings(echo):
     first, second = echo(), echo(TYPES[1], labels=None, threshold=0.4)
-    listener = Listener(first.simulate("python"), second.simulate("python"))
+    listener = Listener(simulate(first, "python"), simulate(second, "python"))
     assert listener.feed(as_audio([WAVERING] * 3 + [UP] * 3)) == (2, "up")
     assert listener.scores(1)[2] == pytest.approx(0.9, abs=1 / 256)
     assert "Without --labels" in second.notes[-1]
 
 
 def test_misuse_is_explained(echo):
-    model = echo().simulate("python")
+    model = simulate(echo(), "python")
     with pytest.raises(ValueError, match="differ in --frontend, --hop or --sample-rate"):
-        Listener(model, echo(hop=2).simulate("python"))
+        Listener(model, simulate(echo(hop=2), "python"))
     with pytest.raises(ArenaError, match="--frontend speech"):
-        Listener(echo(frontend=None).simulate("python"))
+        Listener(simulate(echo(frontend=None), "python"))
     with pytest.raises(TypeError, match=r"Listener\(Model"):
         Listener("words.arena")
     for models, options in [([model], {"bits": 24}), ([model], {"gain": 0.5}), ([model, model], {})]:

@@ -11,8 +11,8 @@ import soundfile
 from tests.boards import BoardFailure
 from tests.support import audio, corpus
 from tests.support.audio import build_with, label_file, tone
-from tinyarena_host.inputs.sensors.audio import audio_samples
-from tinyarena_host.project import pipeline
+from tinyarena_host.compiler.simulator import run_samples, simulate
+from tinyarena_host.inputs.sensors.clips import audio_samples
 from tools.audio_cost import measure
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "wake_word"
@@ -93,7 +93,7 @@ def test_converting_features_and_float_scores_allocates_nothing(board, tmp_path)
 def test_a_board_without_native_code_gives_the_hosts_scores(get_board):
     build = build_with(audio.whistle_model(frames=1), frontend="speech")
     pcm = tone(500, 0.03)
-    (expected,) = pipeline.run_samples(build.simulate("python"), [audio_samples(build, pcm)])
+    (expected,) = run_samples(simulate(build, "python"), [audio_samples(build, pcm)])
     board = get_board("minimal")
     board.put_files({"a.arena": build.image(), "clip.pcm": pcm.tobytes()})
     board.run("from tinyarena import Model, audio; listener = audio.Listener(Model('a.arena'))")

@@ -8,8 +8,8 @@ from tests.support.audio import clip, reference_features, tone, windows
 from tests.support.oracles import run_tflm
 from tests.support.tflite_builder import ModelBuilder
 from tinyarena_host import TinyArenaError
+from tinyarena_host.compiler.simulator import evaluate
 from tinyarena_host.inputs.sensors.audio_speech import speech_graph
-from tinyarena_host.project import pipeline
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,7 @@ def sounds():
 
 def features(pcm, rate=16000):
     graph = speech_graph(rate)
-    return pipeline.evaluate(graph, [windows(pcm, graph.inputs[0].size, 320)])[0]
+    return evaluate(graph, [windows(pcm, graph.inputs[0].size, 320)])[0]
 
 
 def as_tflite(graph):
@@ -59,7 +59,7 @@ def test_a_tone_is_strongest_in_its_own_mel_band(rate):
     graph.operators = graph.operators[: [op.kind for op in graph.operators].index("SignalFilterBankSquareRoot") + 1]
     graph.outputs = graph.operators[-1].outputs
     tones = np.array([tone(hertz * 16000 / rate, 0.1)[: graph.inputs[0].size] for hertz in 700 * np.expm1(mels)])
-    assert pipeline.evaluate(graph, [tones])[0].argmax(axis=1).tolist() == list(range(40))
+    assert evaluate(graph, [tones])[0].argmax(axis=1).tolist() == list(range(40))
 
 
 def test_a_rate_that_cannot_hold_its_bands_is_refused():

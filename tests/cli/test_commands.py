@@ -12,7 +12,8 @@ from tests.support.small_models import classifier, tiny
 from tests.support.tflite_builder import ModelBuilder
 from tinyarena import Model
 from tinyarena_host.cli import main
-from tinyarena_host.project import pipeline
+from tinyarena_host.compiler.export import arena_of
+from tinyarena_host.compiler.simulator import run_samples
 
 MACS = 24 * 20 * 12 * (27 + 9) + 12 * 10 * 12 * 18 + 18 * 5  # of the classifier
 
@@ -45,11 +46,9 @@ def test_build_writes_an_arena_that_runs(command):
     status, out, _ = command("build model.tflite --arch armv6m")
     assert (status, sorted(os.listdir())) == (0, ["model.arena", "model.tflite"])
     assert "armv6m" in out
-    np.testing.assert_array_equal(
-        pipeline.run_samples(Model("model.arena"), [classifier().inputs])[0], classifier().outputs
-    )
+    np.testing.assert_array_equal(run_samples(Model("model.arena"), [classifier().inputs])[0], classifier().outputs)
     assert command("build model.arena")[0] == 0  # the migration, in place
-    assert Path("model.arena").read_bytes() == classifier().build.arena()
+    assert Path("model.arena").read_bytes() == arena_of(classifier().build)
 
 
 @pytest.mark.parametrize(
@@ -58,7 +57,7 @@ def test_build_writes_an_arena_that_runs(command):
         (None, "does not exist"),
         (b"", "is empty"),
         (lambda: classifier().data[:5000], "cut short"),
-        (lambda: classifier().build.arena()[:-1], "cut short"),
+        (lambda: arena_of(classifier().build)[:-1], "cut short"),
         (b"just some text, and no model at all\n", "not a model"),
         (unsupported_model, "FlexErf"),
     ],

@@ -22,7 +22,6 @@ from tests.fuzz.seeds import seed_files
 from tinyarena import ArenaError, Model
 from tinyarena_host.graph.errors import ModelRefused, TinyArenaError
 from tinyarena_host.project import pipeline
-from tinyarena_host.project.options import BuildOptions
 from tinyarena_host.report.summary import describe_refused
 
 MOST_MEMORY_BYTES = 3 << 30
@@ -40,11 +39,11 @@ def attempt(data, file_format, compiles):
     if file_format == "arena":
         _load_on_device(data)
     try:
-        graph, attachments = pipeline.read_graph(data, "model", BuildOptions())
+        project = pipeline.open_project(data, "model")
         try:
-            build = pipeline.finish(graph, attachments, "model", BuildOptions())
+            build = pipeline.finish(project)
         except ModelRefused as refusal:
-            json.dumps(describe_refused("model", graph, refusal.problems))
+            json.dumps(describe_refused("model", project.graph, refusal.problems))
             raise
         build.image()
         is_cheap = (
@@ -85,7 +84,7 @@ def _give_up(*_):
 def main(file_format, first, count, seconds=float("inf")):
     seeds = seed_files(file_format)
     for seed in seeds:
-        pipeline.read_graph(seed, "seed", BuildOptions())
+        pipeline.open_project(seed, "seed")
     resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY_BYTES, MOST_MEMORY_BYTES))
     signal.signal(signal.SIGPROF, _give_up)
     warnings.simplefilter("error")  # a warning from numpy would reach the user's terminal

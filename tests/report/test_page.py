@@ -1,5 +1,6 @@
 """The page of `inspect --html`."""
 
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -36,7 +37,7 @@ def page_of(name):
     target = model.output((1, 20), "int8", scale=0.1, name=name)
     model.op("FULLY_CONNECTED", [hidden, model.constant(np.ones((20, 80), np.int8), scale=0.1), None], [target])
     build = pipeline.prepare_bytes(model.build(), "model")
-    build.name, build.notes, build.attachments["labels"] = name, [name], name.encode()
+    build = replace(build, name=name, notes=[name], attachments={"labels": name.encode()})
     return Page(render_page(build))
 
 

@@ -1,6 +1,7 @@
 """What the sensor helpers cost on the emulated boards. `pytest -s` prints the figures of docs/sensors.md."""
 
 from tests.support.sensor_models import BOARD_ARCHS, echo_build
+from tinyarena_host.compiler.export import arena_of
 
 MEASURE = """
 import gc, time
@@ -38,7 +39,7 @@ def frames():
 def test_the_helpers_run_at_the_speed_of_machine_code(each_board):
     archs = [BOARD_ARCHS[each_board.name]]
     shapes = {"motion.arena": (1, 50, 3), "frames.arena": (1, 96, 96, 1)}
-    each_board.put_files({name: echo_build(shape, "int8", 0.02).arena(archs) for name, shape in shapes.items()})
+    each_board.put_files({name: arena_of(echo_build(shape, "int8", 0.02), archs) for name, shape in shapes.items()})
     each_board.run(MEASURE)
     window_bytes, reading, block = each_board.value("motion()")
     each_board.reset()

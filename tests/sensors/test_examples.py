@@ -12,6 +12,7 @@ from tests.support import corpus
 from tests.support.oracles import run_tflm
 from tests.support.sensor_models import BOARD_ARCHS
 from tests.support.tflite_builder import ModelBuilder
+from tinyarena_host.compiler.export import arena_of
 from tinyarena_host.inputs.data import load_samples
 from tinyarena_host.project import pipeline
 from tinyarena_host.project.options import BuildOptions
@@ -38,11 +39,11 @@ def test_digits():
 
 @pytest.fixture(scope="module")
 def gestures():
-    return pipeline.prepare(GESTURES / "gestures.tflite", BuildOptions.of(**GESTURE_OPTIONS))
+    return pipeline.prepare(GESTURES / "gestures.tflite", BuildOptions(**GESTURE_OPTIONS))
 
 
 def test_the_gesture_replay_gives_the_hosts_labels(each_board, gestures):
-    arena = gestures.arena([BOARD_ARCHS[each_board.name]])
+    arena = arena_of(gestures, [BOARD_ARCHS[each_board.name]])
     each_board.put_files({"gestures.arena": arena, "recording.csv": RECORDING.read_bytes()})
     replayed = labels_in(each_board.run((GESTURES / "replay.py").read_text()))
     on_host = tinyarena_host.run(GESTURES / "gestures.tflite", RECORDING, **GESTURE_OPTIONS)
@@ -86,7 +87,7 @@ def run_until_the_data_ends(board, script, sensor):
 def test_the_gesture_script_reads_a_sensors_fifo(board, gestures):
     readings = np.loadtxt(RECORDING, delimiter=",", skiprows=1, usecols=(1, 2, 3))[:608]
     fifo = np.rint(readings * 8192).astype(">i2").tobytes()
-    board.put_files({"gestures.arena": gestures.arena(["armv7emsp"]), "fifo": fifo})
+    board.put_files({"gestures.arena": arena_of(gestures, ["armv7emsp"]), "fifo": fifo})
     found = run_until_the_data_ends(board, GESTURES / "main.py", MPU_6050)
     assert len(found) == 23 and found[2::6] == ["still", "wave", "circle", "knock"]
 
@@ -120,10 +121,10 @@ def brightness_model():
 
 
 def put_person_example(board, model, pictures):
-    build = pipeline.prepare_bytes(model, "person", BuildOptions.of(labels=PERSON / "labels.txt"))
+    build = pipeline.prepare_bytes(model, "person", BuildOptions(labels=PERSON / "labels.txt"))
     grey = b"".join(ImageOps.pad(Image.open(path).convert("L"), (160, 120)).tobytes() for path in pictures)
     frames = {"frames.rgb565": b"".join(map(camera_frame, pictures)), "frames.grey": grey}
-    board.put_files({"person.arena": build.arena([BOARD_ARCHS[board.name]]), **frames})
+    board.put_files({"person.arena": arena_of(build, [BOARD_ARCHS[board.name]]), **frames})
 
 
 def test_the_person_scripts(board, tmp_path):

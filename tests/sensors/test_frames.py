@@ -11,6 +11,8 @@ from tests.support.sensor_models import BOARD_ARCHS, echo_build, quantised
 from tinyarena import ArenaError, Model
 from tinyarena.frames import Frames
 from tinyarena_host import native
+from tinyarena_host.compiler.export import arena_of
+from tinyarena_host.compiler.simulator import simulate
 
 
 def noise(*shape):
@@ -118,16 +120,16 @@ def test_grey_inputs_of_other_ranks(shape):
         (lambda model: Frames(model, 4, 4, "grey", crop=(1, 0, 4, 4)), ValueError, "inside the frame"),
         (lambda model: Frames(model, 4, 4, "grey", crop=(0, -1, 2, 2)), ValueError, "inside the frame"),
         (lambda model: Frames(model, 4, 4, "grey", crop=(0, 0, 2, 0)), ValueError, "inside the frame"),
-        (lambda model: Frames(echo_build((1, 50, 3)).simulate("python"), 4, 4, "grey"), ArenaError, "no picture"),
+        (lambda model: Frames(simulate(echo_build((1, 50, 3)), "python"), 4, 4, "grey"), ArenaError, "no picture"),
     ],
 )
 def test_misuse_is_refused(action, error, message):
     with pytest.raises(error, match=message):
-        action(echo_build((1, 4, 4, 1)).simulate("python"))
+        action(simulate(echo_build((1, 4, 4, 1)), "python"))
 
 
 def test_a_closed_model_is_not_written_to():
-    with echo_build((1, 4, 4, 1)).simulate("python") as model:
+    with simulate(echo_build((1, 4, 4, 1)), "python") as model:
         frames = Frames(model, 4, 4, "grey")
     with pytest.raises(ValueError, match="closed"):
         frames.load(bytes(16))
@@ -167,7 +169,7 @@ def test_a_board_gives_the_hosts_bytes_and_allocates_nothing(get_board, name):
     files, wanted = {}, {}
     for form, pixel_bytes, _, tensor in BOARD_CASES:
         build, frame = echo_build(*tensor), noise(9, 13, pixel_bytes).tobytes()
-        files |= {f"{form}.arena": build.arena(archs), f"{form}.frame": frame}
+        files |= {f"{form}.arena": arena_of(build, archs), f"{form}.frame": frame}
         wanted[form] = ("native" if archs else "python", convert(build, frame, 13, 9, form).tobytes())
     board = get_board(name)
     board.put_files(files)

@@ -10,14 +10,16 @@ from tests.support.sensor_models import BOARD_ARCHS, echo_build, quantised
 from tinyarena import ArenaError, Model, motion
 from tinyarena.motion import Window
 from tinyarena_host import native
+from tinyarena_host.compiler.export import arena_of
+from tinyarena_host.compiler.simulator import simulate
 
 TYPES = [("int8", 0.03, -7), ("uint8", 0.02, 131), ("int16", 1e-4, 0), ("float32", None, 0)]
 MEAN, STD = np.float32([0.1, -0.2, 1.0]), np.float32([0.5, 2.0, 0.25])
 
 
-def simulate(build, engine):
+def open_on(build, engine):
     if engine == "python":
-        return build.simulate("python")
+        return simulate(build, "python")
     return Model(io.BytesIO(build.image(["host-checked"])), "ram", "native", native.host_loader(checked=True))
 
 
@@ -37,7 +39,7 @@ def expected_windows(readings, length, hop, kind):
 @pytest.mark.parametrize("kind", TYPES, ids=lambda kind: kind[0])
 @pytest.mark.parametrize("hop", [1, 3, 7, 19])
 def test_each_hop_gives_a_normalised_window(engine, kind, hop):
-    model = simulate(echo_build((1, 7, 3), *kind, hop=hop, mean=MEAN, std=STD), engine)
+    model = open_on(echo_build((1, 7, 3), *kind, hop=hop, mean=MEAN, std=STD), engine)
     readings = np.random.default_rng(hop).normal(0, 1.5, (60, 3))
     window, found = Window(model, backlog=2), []
     for index, reading in enumerate(readings):
@@ -52,7 +54,7 @@ def test_blocks_of_any_size_give_the_same_windows(byteorder):
     random = np.random.default_rng(1)
     counts = random.integers(-32768, 32768, (200, 3))
     unit = np.float32([1 / 16384, 1 / 8192, 1 / 30000])
-    model = simulate(echo_build((1, 10, 3), *TYPES[0], hop=4, mean=MEAN, std=STD), "checked")
+    model = open_on(echo_build((1, 10, 3), *TYPES[0], hop=4, mean=MEAN, std=STD), "checked")
     window, found = Window(model, byteorder=byteorder, unit=unit), []
     for index, part in enumerate(np.split(counts, np.sort(random.integers(0, 200, 12)))):
         data = part.astype("<i2" if byteorder == "little" else ">i2").tobytes()
@@ -65,7 +67,7 @@ def test_blocks_of_any_size_give_the_same_windows(byteorder):
 
 
 def test_halves_round_away_from_zero_and_extremes_saturate():
-    model = simulate(echo_build((1, 10, 1), "int8", 0.5, 3), "checked")
+    model = open_on(echo_build((1, 10, 1), "int8", 0.5, 3), "checked")
     window = Window(model)
     for value in (0.25, -0.25, 0.75, -0.75, 0.2499, 1e30, -1e30, float("inf"), float("nan"), 2):
         window.add(value)
@@ -75,7 +77,7 @@ def test_halves_round_away_from_zero_and_extremes_saturate():
 
 @pytest.mark.parametrize("shape, planar", [((1, 3, 5), True), ((1, 15), False), ((1, 5, 3, 1), False)])
 def test_the_options_tell_the_channels_of_other_layouts(shape, planar):
-    model = echo_build(shape, columns="x,y,z").simulate("python")
+    model = open_on(echo_build(shape, columns="x,y,z"), "python")
     readings = np.arange(15, dtype=np.float32).reshape(5, 3)
     window = Window(model)
     for reading in readings:
@@ -86,7 +88,7 @@ def test_the_options_tell_the_channels_of_other_layouts(shape, planar):
 @pytest.mark.parametrize("hop", [1, 2, 5, 11])
 def test_a_slow_reader_loses_the_oldest_windows_and_is_told(hop, monkeypatch):
     monkeypatch.setattr(motion, "_LONGEST_PERIOD", 100)  # so that the counters wrap many times
-    model = simulate(echo_build((1, 4, 1), "int16", 1.0, hop=hop), "checked")
+    model = open_on(echo_build((1, 4, 1), "int16", 1.0, hop=hop), "checked")
     window, random = Window(model, backlog=3), np.random.default_rng(hop)
     added, starts, wanted = 0, [], []
     for count in random.integers(1, 16, 150).tolist():
@@ -101,7 +103,7 @@ def test_a_slow_reader_loses_the_oldest_windows_and_is_told(hop, monkeypatch):
 
 
 def test_sampling_goes_on_during_an_inference_but_loading_does_not():
-    model = echo_build((1, 2, 1), hop=2).simulate("python")
+    model = open_on(echo_build((1, 2, 1), hop=2), "python")
     window = Window(model)
     model._flight = object()
     window.add(1)
@@ -116,7 +118,7 @@ def test_sampling_goes_on_during_an_inference_but_loading_does_not():
 
 
 def test_clear_starts_a_new_window():
-    model = echo_build((1, 3, 1), hop=1).simulate("python")
+    model = open_on(echo_build((1, 3, 1), hop=1), "python")
     window = Window(model)
     window.extend(array("h", [1, 2, 3, 4]))
     window.clear()
@@ -139,12 +141,12 @@ def test_clear_starts_a_new_window():
         (lambda model: Window(model, unit=(1, 2)), ValueError, "one number, or 3"),
         (lambda model: Window(model, byteorder="BE"), ValueError, "'little' or 'big'"),
         (lambda model: Window(model, backlog=-1), ValueError, "at least 0"),
-        (lambda model: Window(echo_build((1, 4, 4, 3)).simulate("python")), ArenaError, "no window of readings"),
+        (lambda model: Window(open_on(echo_build((1, 4, 4, 3)), "python")), ArenaError, "no window of readings"),
     ],
 )
 def test_misuse_is_refused(action, error, message):
     with pytest.raises(error, match=message or None):
-        action(echo_build((1, 4, 3)).simulate("python"))
+        action(open_on(echo_build((1, 4, 3)), "python"))
 
 
 ON_BOARD = """
@@ -192,7 +194,7 @@ def test_a_board_gives_the_same_bytes_and_allocates_nothing(get_board, name):
     archs = [BOARD_ARCHS[name]] if name in BOARD_ARCHS else []
     board = get_board(name)
     builds = {kind: echo_build((1, 6, 3), *kind, hop=5, mean=MEAN, std=STD) for kind in TYPES}
-    board.put_files({kind[0]: build.arena(archs) for kind, build in builds.items()})
+    board.put_files({kind[0]: arena_of(build, archs) for kind, build in builds.items()})
     board.run(ON_BOARD)
     fifo = counts.astype(">i2").tobytes()
     for kind, wrapped in zip(

@@ -9,8 +9,10 @@ from PIL import Image
 import tinyarena_host
 from tests.support.sensor_models import echo_build, echo_model
 from tinyarena_host import TinyArenaError
-from tinyarena_host.inputs.sensors import SensorOptions, add_sensor_arguments
-from tinyarena_host.inputs.sensors.stored import stored_options
+from tinyarena_host.cli.options import add_sensor_arguments
+from tinyarena_host.compiler.build import Equipment
+from tinyarena_host.compiler.export import arena_of
+from tinyarena_host.inputs.sensors.options import SensorOptions, stored_options
 from tinyarena_host.project import pipeline
 from tinyarena_host.project.options import BuildOptions
 
@@ -63,19 +65,18 @@ def test_options_must_suit_the_input(shape, options, message):
 
 
 def test_options_survive_a_rebuild_and_can_be_overridden():
-    arena = echo_build((1, 4, 3), mean=(1, 2, 3), hop=2, columns="x,y,z").arena()
-    assert pipeline.prepare_bytes(arena, "old.arena").arena() == arena
-    rebuilt = pipeline.prepare_bytes(arena, "old.arena", BuildOptions.of(hop=3))
+    arena = arena_of(echo_build((1, 4, 3), mean=(1, 2, 3), hop=2, columns="x,y,z"))
+    assert arena_of(pipeline.prepare_bytes(arena, "old.arena")) == arena
+    rebuilt = pipeline.prepare_bytes(arena, "old.arena", BuildOptions(hop=3))
     assert stored_options(rebuilt) == SensorOptions(mean=(1, 2, 3), hop=3, columns="x,y,z")
-    assert rebuilt.arena() == echo_build((1, 4, 3), mean=(1, 2, 3), hop=3, columns="x,y,z").arena()
+    assert arena_of(rebuilt) == arena_of(echo_build((1, 4, 3), mean=(1, 2, 3), hop=3, columns="x,y,z"))
 
 
-@pytest.mark.parametrize("record", [b'{"version": 2}', b'{"version": 1, "frontend": "x"}', b"[1]", b"\xff"])
+@pytest.mark.parametrize("record", [b'{"newer": 2}', b'{"labels": "x"}', b'{"hop": 0}', b"[1]", b"\xff"])
 def test_an_unknown_record_is_refused(record):
-    build = echo_build((1, 4, 3))
-    build.attachments["sensor options"] = record
-    with pytest.raises(TinyArenaError, match="sensor options are damaged, or come from a newer"):
-        pipeline.prepare_bytes(build.arena(), "old.arena")
+    build = echo_build((1, 4, 3)).equipped(Equipment({"options": record}))
+    with pytest.raises(TinyArenaError, match="options are damaged, or come from a newer"):
+        pipeline.prepare_bytes(arena_of(build), "old.arena")
 
 
 def test_dim_calibration_pictures_do_not_change_what_a_pixel_means(tmp_path):

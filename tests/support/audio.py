@@ -18,7 +18,7 @@ WAKE_WORD = {
 
 
 def build_with(model, **options):
-    return pipeline.prepare_bytes(model, "model", BuildOptions.of(**options))
+    return pipeline.prepare_bytes(model, "model", BuildOptions(**options))
 
 
 def label_file(folder, *names):

@@ -5,6 +5,7 @@ import io
 import numpy as np
 
 from tests.boards import SPECS
+from tinyarena_host.compiler.export import arena_of
 
 _REPLAY = """
 from tinyarena import Model
@@ -28,7 +29,7 @@ def install(board, build, samples, engine="native"):
         for sample in samples
         for values, tensor in zip(sample, build.graph.inputs, strict=True)
     )
-    board.put_files({"model.arena": build.arena([SPECS[board.name].arch]), "inputs": inputs})
+    board.put_files({"model.arena": arena_of(build, [SPECS[board.name].arch]), "inputs": inputs})
     board.run(_REPLAY % (engine, len(samples)))
 
 

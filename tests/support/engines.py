@@ -7,6 +7,7 @@ import numpy as np
 
 from tinyarena.model import Model
 from tinyarena_host import arena, native
+from tinyarena_host.compiler.simulator import simulate
 from tinyarena_host.project import pipeline
 
 # The Xtensa tests demand QEMU, so CI notices if it is missing.
@@ -19,7 +20,7 @@ def assert_matches(model_bytes, samples, expected, tolerance=0, cpus=True, optio
     `cpus` is True for every board's machine code, False for none, or a list of archs. Returns the Build.
     """
     build = pipeline.prepare_bytes(model_bytes, "model", options)
-    first = run(build.simulate("python"), samples)
+    first = run(simulate(build, "python"), samples)
     assert_close(first, expected, tolerance, "python engine")
     # Even float models give the same bits on every engine.
     assert_close(run(load(build, "host-checked"), samples, sliced=True), first, 0, "checked host code in slices")

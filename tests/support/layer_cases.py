@@ -8,6 +8,7 @@ import numpy as np
 from tests.support.engines import assert_close, assert_matches, load, run
 from tests.support.oracles import run_litert, run_tflm
 from tests.support.tflite_builder import ModelBuilder
+from tinyarena_host.compiler.export import arena_of
 from tinyarena_host.project import pipeline
 
 FLOAT_TOLERANCE = 2e-5
@@ -108,7 +109,7 @@ class Cases:
         assert len(np.unique(np.concatenate([out.ravel() for outs in expected for out in outs]))) > 20
         build = assert_matches(data, samples, expected, FLOAT_TOLERANCE if self.scheme is FLOAT else 0, cpus)
         # An arena finds the source's weights among its packed ones.
-        assert pipeline.prepare_bytes(build.arena(), "model").layout.constants.data == build.layout.constants.data
+        assert pipeline.prepare_bytes(arena_of(build), "model").layout.constants.data == build.layout.constants.data
         return build
 
     def check_on_the_host(self):

@@ -11,6 +11,7 @@ import pytest
 
 from tests.support import engines
 from tests.support.tflite_builder import ModelBuilder, TensorRef
+from tinyarena_host.compiler.simulator import simulate
 from tinyarena_host.graph.errors import ModelRefused
 from tinyarena_host.project import pipeline
 
@@ -106,7 +107,7 @@ class Cases:
         """On "python" or "host" alone, for tests of what the host works out."""
         build = self.build()
         results = engines.run(
-            build.simulate(engine) if engine == "python" else engines.load(build, engine), self.samples
+            simulate(build, engine) if engine == "python" else engines.load(build, engine), self.samples
         )
         for outputs, wanted in zip(results, oracle(self.model.build(), self.samples), strict=True):
             for output, values, label in zip(outputs, wanted, self.labels, strict=True):

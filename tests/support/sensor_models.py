@@ -20,7 +20,7 @@ def echo_model(shape, dtype="float32", scale=None, zero_point=0, name="x"):
 
 
 def echo_build(shape, dtype="float32", scale=None, zero_point=0, **options):
-    return pipeline.prepare_bytes(echo_model(shape, dtype, scale, zero_point), "echo", BuildOptions.of(**options))
+    return pipeline.prepare_bytes(echo_model(shape, dtype, scale, zero_point), "echo", BuildOptions(**options))
 
 
 def quantised(values, dtype, scale, zero_point):

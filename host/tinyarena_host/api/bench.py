@@ -8,13 +8,14 @@ from dataclasses import asdict
 from typing import Any
 
 from tinyarena.model import Model
-from tinyarena.protocol import EACH_STEP, STEP
 
 from .. import board
 from ..board.session import Progress
 from ..compiler import profiler
 from ..compiler.build import Build, check_weights
-from ..compiler.footprint import check_archs, tensor_ram_bytes
+from ..compiler.footprint import check_archs, measure_ram, tensor_ram_bytes
+from ..compiler.simulator import simulate
+from ..compiler.stepping import finished_steps
 from ..files import PathLike
 from ..graph import Array
 from ..graph.errors import TinyArenaError
@@ -51,7 +52,7 @@ def bench(
             ) as remote:
                 figures = _time_on_board(remote, inputs, steps)
         else:
-            with build.simulate(engine, weights) as simulated:
+            with simulate(build, engine, weights) as simulated:
                 figures = _time_in_simulator(simulated, inputs, steps)
     except (IndexError, ZeroDivisionError) as error:
         raise TinyArenaError(f"{build.name} cannot be timed on random inputs: {error}.") from None
@@ -96,7 +97,7 @@ def _estimate(
         "instructions": profile.instructions,
         "cycles": profile.cycles,
         "microseconds": profile.cycles / mhz if mhz else None,
-        "heap_bytes": build.ram(arch)["ram"].total,
+        "heap_bytes": measure_ram(build, arch)["ram"].total,
         "weights": "ram",
     }
 
@@ -121,16 +122,16 @@ def _time_in_simulator(model: Model, inputs: list[Array], steps: list[dict[str, 
         model.invoke()
         totals.append(time.perf_counter() - start)
         _set_inputs(model, inputs)
-        runs.append(_time_steps(model))
+        runs.append(_time_steps(model, len(steps)))
     for step, seconds in zip(steps, zip(*runs, strict=True), strict=True):
         step["microseconds"] = 1e6 * min(seconds)
     return {"where": "simulator", "engine": model.engine, "microseconds": 1e6 * min(totals)}
 
 
-def _time_steps(model: Model) -> list[float]:
-    seconds = [0.0] * model._step_count
-    index, start = model._reset_steps, time.perf_counter()
-    for _ in model._paced(EACH_STEP):
-        seconds[index] += time.perf_counter() - start
-        index, start = model._cursor[STEP], time.perf_counter()
+def _time_steps(model: Model, count: int) -> list[float]:
+    seconds = [0.0] * count
+    start = time.perf_counter()
+    for finished in finished_steps(model):
+        seconds[finished.step] += time.perf_counter() - start
+        start = time.perf_counter()
     return seconds

@@ -8,8 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from ..arena import is_arena
+from ..board import write_bundle
+from ..compiler.export import arena_of
 from ..compiler.footprint import check_archs, tensor_ram_bytes
 from ..files import PathLike, check_spares, check_writable, write_file
+from ..formats.tflite.writer import write_tflite
 from ..graph.errors import TinyArenaError
 from ..project.options import BuildOptions
 from ..project.pipeline import prepare_bytes, read_model_file
@@ -35,16 +38,14 @@ def build(
     """Write the arena to `output`: by default the model's name with `.arena`, in the current folder."""
     archs = check_archs([arch] if isinstance(arch, str) else arch)
     source = read_model_file(model)
-    built = prepare_bytes(source, str(model), BuildOptions.of(**options))
-    arena = built.arena(archs)
+    built = prepare_bytes(source, str(model), BuildOptions(**options))
+    arena = arena_of(built, archs)
 
     files: dict[Path, bytes] = {}
     if output is not None or bundle is None:
         files[Path(f"{built.name}.arena" if output is None else output)] = arena
     path = next(iter(files), Path(bundle or ""))
     if save_tflite is not None:
-        from ..formats.tflite.writer import write_tflite
-
         if any(Path(save_tflite).resolve() == other.resolve() for other in files):
             raise TinyArenaError(f"{save_tflite} cannot be both the arena and the TFLite file. Name two files.")
         files[Path(save_tflite)] = write_tflite(built.graph)
@@ -54,8 +55,6 @@ def build(
             check_spares(target, [model])
 
     if bundle is not None:
-        from ..board import write_bundle
-
         write_bundle(built, archs, bundle)
     for target, data in files.items():
         write_file(target, data)

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from ..compiler.build import Build
 from ..files import PathLike
 from ..graph import Array
 from ..graph.errors import TinyArenaError
 from ..inputs.data import Samples, load_samples
-from ..inputs.sensors.audio import fired
 from ..inputs.sensors.classes import Classes, match_labels
+from ..inputs.sensors.clips import fired
 from ..inputs.sensors.elements import to_real
-from ..project.pipeline import Build
-from .running import Progress, has_state, prepare_run, run_recordings
+from .running import Progress, prepare_run, run_recordings
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def eval(
     predicted = classes.choose(scores)
     counts = np.ones(len(samples), bool)
     for recording, span in samples.spans():
-        if recording.is_sound and has_state(build) and not reset and "frontend" in build.nested:
+        if recording.is_sound and build.has_state and not reset and "frontend" in build.nested:
             predicted[span.start] = _verdict_on_sound(build, classes, outputs[0][span])
             counts[span.start + 1 : span.stop] = False
     return _evaluation(expected[counts], predicted[counts], classes, list(compress(samples.files(), counts)), notes)
@@ -78,7 +78,7 @@ def _classes(build: Build) -> Classes:
 
 def _warnings(build: Build, samples: Samples, classes: Classes, scores: Array, reset: bool) -> list[str]:
     notes = []
-    if has_state(build) and not reset and any(each.count > 1 and not each.is_sound for each in samples.recordings):
+    if build.has_state and not reset and any(each.count > 1 and not each.is_sound for each in samples.recordings):
         notes.append(
             "The model's state carried over between the samples of a file. If they are independent, use --reset."
         )

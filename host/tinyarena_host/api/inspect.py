@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 from ..compiler.footprint import check_archs
 from ..files import PathLike, check_spares, write_file
 from ..graph.errors import ModelRefused
 from ..project.options import BuildOptions
-from ..project.pipeline import finish, read_graph, read_model_file
+from ..project.pipeline import finish, open_project, read_model_file
+from ..report.html import render_page
 from ..report.summary import describe_refused, summarise
 
 
@@ -25,19 +25,16 @@ def inspect(
     """The figures of `inspect --json`. A model that cannot run has "problems"; one over a limit has "over_limits"."""
     if arch is not None:
         check_archs([arch])
-    build_options = BuildOptions.of(**options)
-    graph, attachments = read_graph(read_model_file(model), str(model), build_options)
+    project = open_project(read_model_file(model), str(model), BuildOptions(**options))
     try:
-        build = finish(graph, attachments, str(model), build_options)
+        build = finish(project)
     except ModelRefused as refusal:
         if html is not None or max_ram is not None or max_flash is not None:
             raise
-        return describe_refused(Path(model).stem, graph, refusal.problems)
+        return describe_refused(project.name, project.graph, refusal.problems)
     summary = summarise(build, arch)
     summary["over_limits"] = _over_limits(summary, max_ram, max_flash)
     if html is not None:
-        from ..report.html import render_page
-
         check_spares(html, [model])
         write_file(html, render_page(build, arch).encode(errors="replace"))
     return summary

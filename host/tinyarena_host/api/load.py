@@ -7,6 +7,7 @@ from typing import Any
 
 from tinyarena.model import Model
 
+from ..compiler.simulator import simulate
 from ..files import PathLike
 from ..project.options import BuildOptions
 from ..project.pipeline import prepare
@@ -14,7 +15,7 @@ from ..project.pipeline import prepare
 
 def load(model: PathLike, engine: str = "auto", **options: Any) -> Model:
     """The device's own `Model`, with machine code for this computer unless `engine` is "python"."""
-    build = prepare(model, BuildOptions.of(**options))
+    build = prepare(model, BuildOptions(**options))
     for note in build.notes:
         warnings.warn(note, stacklevel=2)
-    return build.simulate(engine)
+    return simulate(build, engine)

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..compiler.build import Build
 from ..files import PathLike, write_file
 from ..graph import Array, Graph
 from ..graph.errors import TinyArenaError
 from ..inputs.data import Samples, load_samples
 from ..inputs.data.random_inputs import random_samples
 from ..inputs.data.saving import check_destination, check_output_name, encode_outputs, encode_picture
-from ..inputs.sensors.audio import fired
 from ..inputs.sensors.classes import Classes
+from ..inputs.sensors.clips import fired
 from ..inputs.sensors.elements import to_real
-from ..inputs.sensors.stored import stored_options
-from ..project.pipeline import Build
+from ..inputs.sensors.options import stored_options
 from .running import Progress, prepare_run, run_recordings
 
 _MOST_UNLABELLED_CLASSES = 128  # a longer row with no labels and no softmax is hardly a choice among classes

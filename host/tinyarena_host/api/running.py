@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from ..board import open_model
 from ..board.ports import PortOptions
+from ..compiler.build import Build
+from ..compiler.simulator import run_samples, simulate
 from ..files import PathLike
 from ..graph import Array
+from ..inputs.data import Samples
 from ..project.options import BuildOptions
-from ..project.pipeline import Build, prepare, run_samples
-
-if TYPE_CHECKING:
-    from ..inputs.data import Samples
+from ..project.pipeline import prepare
 
 Progress = Callable[[int, int], None]  # told how many samples are done, and of how many
 
@@ -26,12 +27,8 @@ _UPDATES = 100
 def prepare_run(model: PathLike, options: dict[str, Any]) -> tuple[Build, dict[str, Any]]:
     """The build, and those of the keywords that concern the serial port."""
     port_options = {field.name: options[field.name] for field in fields(PortOptions) if field.name in options}
-    build_options = BuildOptions.of(**{name: options[name] for name in options.keys() - port_options.keys()})
+    build_options = BuildOptions(**{name: options[name] for name in options.keys() - port_options.keys()})
     return prepare(model, build_options), port_options
-
-
-def has_state(build: Build) -> bool:
-    return build.layout.program.reset_steps > 0
 
 
 def run_recordings(
@@ -51,7 +48,7 @@ def run_recordings(
     parts = []
     with _open(build, engine, port, port_options) as model:
         for span in spans:
-            if span.start and has_state(build):
+            if span.start and build.has_state:
                 model.reset()
             for first in range(span.start, span.stop, batch):
                 last = min(first + batch, span.stop)
@@ -63,7 +60,5 @@ def run_recordings(
 
 def _open(build: Build, engine: str, port: str | None, port_options: dict[str, Any]) -> AbstractContextManager[Any]:
     if port is None:
-        return build.simulate(engine)
-    from ..board import open_model
-
+        return simulate(build, engine)
     return open_model(build, port, engine=engine, **port_options)

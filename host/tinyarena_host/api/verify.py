@@ -13,7 +13,7 @@ from ..board.ports import PortOptions
 from ..board.session import Progress
 from ..board.trial import describe_sign
 from ..compiler.build import Build
-from ..compiler.tracing import Region, Tracer, Turn
+from ..compiler.tracing import ByteRuns, Tracer, Turn
 from ..files import PathLike
 from ..graph import DType
 from ..graph.errors import TinyArenaError
@@ -34,7 +34,7 @@ def verify(
 ) -> VerifyResult:
     """Raises TinyArenaError, naming the step, unless each step writes the same bytes on the board as on the host."""
     port_options = vars(PortOptions.take(options))
-    build = prepare(model, BuildOptions.of(**options))
+    build = prepare(model, BuildOptions(**options))
     tracer = Tracer(build)
     rounds = tracer.tame_inputs(is_periodic=False)
     total = len(rounds) * (len(build.layout.program.steps) - build.layout.program.reset_steps)
@@ -78,7 +78,7 @@ def _compare(build: Build, remote: RemoteModel, turn: Turn, ram: bytearray) -> N
             raise TinyArenaError(f"the board first differs from the host {place}: {detail}. {remedy}")
 
 
-def _difference(remote: RemoteModel, region: Region, dtype: DType, ram: bytearray) -> str:
+def _difference(remote: RemoteModel, region: ByteRuns, dtype: DType, ram: bytearray) -> str:
     end = region.offset + (region.count - 1) * region.stride + region.run
     theirs = bytearray(region.offset) + remote.read_ram(region.offset, end - region.offset)
     dtype = dtype if region.run % dtype.itemsize == 0 else np.dtype(np.uint8)

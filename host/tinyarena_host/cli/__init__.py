@@ -7,13 +7,16 @@ import importlib
 import io
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
 
 from ..graph.errors import TinyArenaError
 
 _COMMANDS = ("build", "inspect", "run", "deploy", "verify", "bench", "eval", "boards")
+_INTERNAL_ERROR = 70
 _INTERRUPTED = 130
+_OUR_FAULT = "tinyarena: this is a fault in tinyarena, not in your files. Please report it, with the lines above."
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -49,4 +52,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _INTERRUPTED
     except BrokenPipeError:  # as with `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception:
+        traceback.print_exc()
+        print(_OUR_FAULT, file=sys.stderr)
+        return _INTERNAL_ERROR
     return 0

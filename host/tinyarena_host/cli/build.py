@@ -6,7 +6,8 @@ import argparse
 
 from ..api.build import build
 from ..native import ARCHS
-from .common import add_model_arguments, build_keywords, show_notes
+from .common import show_notes
+from .options import add_model_arguments, build_keywords
 
 HELP = "write a model's arena file"
 

@@ -2,43 +2,13 @@
 
 from __future__ import annotations
 
-import argparse
 import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..graph.errors import TinyArenaError
-from ..inputs.sensors import add_sensor_arguments
-from ..project.options import BuildOptions, parse_shape
-
 HOME_NAMES = {"ram": "in RAM", "romfs": "in ROMFS", "file": "streamed"}
 _LONGEST_CELL = 48
-
-
-def add_model_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a .tflite, .circle, .pb, .ms or .arena file")
-    group = parser.add_argument_group("shaping the build")
-    group.add_argument("--calibrate", metavar="DATA", help="make a float model int8, from these typical inputs")
-    group.add_argument("--labels", metavar="FILE", help="class names, one a line")
-    group.add_argument("--from-tensor", metavar="NAME", action="append", help="make this tensor an input")
-    group.add_argument("--to-tensor", metavar="NAME", action="append", help="make this tensor an output")
-    group.add_argument(
-        "--shape", metavar="1,24,24,1", action="append", type=_shape, help="fix open dimensions; once for each input"
-    )
-    group.add_argument("--signature", metavar="NAME", help="which of a TFLite model's signatures to run")
-    add_sensor_arguments(parser)
-
-
-def _shape(text: str) -> tuple[int, ...]:
-    try:
-        return parse_shape(text)
-    except TinyArenaError as error:
-        raise argparse.ArgumentTypeError(str(error).removeprefix("--shape ")) from None
-
-
-def build_keywords(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(arguments, name) for name in BuildOptions.keywords() if getattr(arguments, name) is not None}
 
 
 def show_notes(notes: Iterable[str]) -> None:

@@ -6,7 +6,8 @@ import argparse
 
 from ..api.deploy import deploy
 from .board_progress import board_progress
-from .common import add_model_arguments, printable, show_notes
+from .common import printable, show_notes
+from .options import add_model_arguments
 from .running import add_running_arguments, running_keywords
 
 HELP = "install a model on a board, once it has passed a self-test there"

@@ -8,7 +8,8 @@ from collections import Counter
 import numpy as np
 
 from ..api.eval import Evaluation, eval
-from .common import add_model_arguments, printable, show_notes, show_table
+from .common import printable, show_notes, show_table
+from .options import add_model_arguments
 from .running import add_running_arguments, running_keywords, sample_progress
 
 HELP = "measure a classifier's accuracy on labelled data"

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 
 from ..api.run import RunResult, run
 from ..graph import Array
-from .common import add_model_arguments, printable, show_notes
+from .common import printable, show_notes
+from .options import add_model_arguments
 from .running import add_running_arguments, running_keywords, sample_progress
 
 HELP = "run a model on data, in the simulator or on a board"

@@ -12,7 +12,7 @@ from typing import Any
 from ..api.running import Progress
 from ..board.ports import add_port_arguments, port_keywords
 from ..compiler.build import ENGINES
-from .common import build_keywords
+from .options import build_keywords
 
 _QUIET_SECONDS = 1.0  # a short job shows no progress
 _LOG_SECONDS = 5.0

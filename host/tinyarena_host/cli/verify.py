@@ -6,7 +6,8 @@ import argparse
 
 from ..api.verify import verify
 from .board_progress import board_progress
-from .common import add_model_arguments, show_notes
+from .common import show_notes
+from .options import add_model_arguments
 from .running import add_running_arguments, running_keywords
 
 HELP = "compare each step's output on a board with the simulator's"

@@ -2,34 +2,30 @@
 
 from __future__ import annotations
 
-import io
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import wraps
+from typing import Any, TypeVar
 
-from tinyarena import predict
+from tinyarena import Model, predict
 from tinyarena.kernels import convert
-from tinyarena.model import Model
 
-from .. import arena
-from ..arena import source
+from .. import arena, native
 from ..graph import Graph
 from ..graph.errors import TinyArenaError
-from ..program.plan import Layout
+from ..ops.lowering import lower
+from ..program.plan import Layout, order_operators, plan
 from ..program.steps import Helper, typecode
-
-if TYPE_CHECKING:
-    from ..native import NativeSection
-    from .footprint import Footprint, RamNeed
 
 ENGINES = ("auto", "native", "python")
 WEIGHTS = ("auto", "ram", "file")
 
 # Names of attachments.
 LABELS = "labels"
-SELF_TEST = "selftest"
 NESTED = "nested/"
+
+_Result = TypeVar("_Result")
 
 
 def check_engine(engine: str) -> None:
@@ -42,74 +38,109 @@ def check_weights(weights: str) -> None:
         raise TinyArenaError(f"weights cannot live in {weights!r}. Choose auto, ram or file.")
 
 
-@dataclass
+@dataclass(frozen=True)
+class Equipment:
+    """What an arena carries beside its model, for the device's helpers."""
+
+    attachments: Mapping[str, bytes] = field(default_factory=dict)
+    helpers: Sequence[Helper] = ()
+    nested: Mapping[str, Build] = field(default_factory=dict)  # models that travel inside, such as a front end
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
 class Build:
     name: str
     graph: Graph
     layout: Layout
     notes: list[str] = field(default_factory=list)  # warnings and advice for the user
-    attachments: dict[str, bytes] = field(default_factory=dict)
-    helpers: list[Helper] = field(default_factory=list)
-    nested: dict[str, Build] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        names = [predict.input_helper(typecode(tensor.dtype)) for tensor in self.graph.inputs]
-        names += [predict.output_helper(typecode(out.dtype)) for out in self.graph.outputs if out.dtype.kind != "f"]
-        signatures = (name.removeprefix("convert.").split(":") for name in names)
-        converters = (Helper(getattr(convert, function), typecodes) for function, typecodes in signatures)
-        self.helpers = list(dict.fromkeys([*converters, *self.helpers]))
+    attachments: Mapping[str, bytes] = field(default_factory=dict)
+    helpers: Sequence[Helper] = ()
+    nested: Mapping[str, Build] = field(default_factory=dict)
 
     @property
     def labels(self) -> list[str]:
         text = self.attachments.get(LABELS)
         return text.decode().split("\n") if text else []
 
-    def arena(self, archs: Sequence[str] = ()) -> bytes:
-        """The complete file, with machine code for each of `archs`."""
-        nested = {NESTED + name: build.arena(archs) for name, build in self.nested.items()}
-        own = {source.ATTACHMENT: source.encode_source(self.graph, self.layout), SELF_TEST: self._self_test}
-        return arena.write_arena(self.layout, self.sections(archs), self.attachments | nested | own)
+    @property
+    def has_state(self) -> bool:
+        return self.layout.program.reset_steps > 0
+
+    def equipped(self, *more: Equipment) -> Build:
+        parts: list[Build | Equipment] = [self, *more]
+        return replace(
+            self,
+            notes=[note for part in parts for note in part.notes],
+            attachments={name: data for part in parts for name, data in part.attachments.items()},
+            helpers=list(dict.fromkeys(helper for part in parts for helper in part.helpers)),
+            nested={name: build for part in parts for name, build in part.nested.items()},
+        )
 
     def image(self, archs: Sequence[str] = ()) -> bytes:
         """An arena for running at once: it has no source and no self-test."""
         nested = {NESTED + name: build.image(archs) for name, build in self.nested.items()}
-        return arena.write_arena(self.layout, self.sections(archs), self.attachments | nested)
+        return arena.write_arena(self.layout, self.sections(archs), {**self.attachments, **nested})
 
-    def sections(self, archs: Sequence[str]) -> list[NativeSection]:
-        if not archs:
-            return []
-        from .. import native
-
-        helpers = dict.fromkeys(self.helpers)
+    def sections(self, archs: Sequence[str]) -> list[native.NativeSection]:
         return [
             section
             for arch in sorted(set(archs))
-            for section in (native.compile_model(self.layout, arch), *(native.compile_helper(h, arch) for h in helpers))
+            for section in (
+                native.compile_model(self.layout, arch),
+                *(native.compile_helper(helper, arch) for helper in self.helpers),
+            )
         ]
 
+    # OLD-NAMES-BEGIN: until their callers use the functions
+    def arena(self, archs: Sequence[str] = ()) -> bytes:
+        from .export import arena_of
+
+        return arena_of(self, archs)
+
     def simulate(self, engine: str = "auto", weights: str = "auto") -> Model:
-        check_engine(engine)
-        if engine == "python":
-            return Model(io.BytesIO(self.image()), weights, engine)
-        from .. import native
+        from .simulator import simulate
 
-        loader = native.host_loader()
-        return Model(io.BytesIO(self.image([loader.arch_name])), weights, "native", loader)
+        return simulate(self, engine, weights)
 
-    def footprint(self, arch: str | None) -> Footprint:
-        """RAM and flash on a board with this CPU, or with the python engine if `arch` is None."""
+    def footprint(self, arch: str | None) -> Any:
         from .footprint import measure_footprint
 
         return measure_footprint(self, arch)
 
-    def ram(self, arch: str | None) -> dict[str, RamNeed]:
-        """The footprint's RAM alone, for which no arena has to be written."""
+    def ram(self, arch: str | None) -> Any:
         from .footprint import measure_ram
 
         return measure_ram(self, arch)
 
-    @cached_property
-    def _self_test(self) -> bytes:
-        from .tracing import self_test
+    # OLD-NAMES-END
 
-        return self_test(self)
+
+def build_graph(graph: Graph, name: str = "model") -> Build:
+    """From a simplified graph. Raises ModelRefused if it cannot run."""
+    if not graph.problems:
+        graph = order_operators(graph)
+    program = lower(graph)
+    notes = list(dict.fromkeys([*graph.notes, *program.notes]))
+    return Build(name, graph, plan(program), notes, helpers=_converters(graph))
+
+
+def _converters(graph: Graph) -> list[Helper]:
+    """What `predict` needs to fill the inputs and to read the outputs."""
+    names = [predict.input_helper(typecode(tensor.dtype)) for tensor in graph.inputs]
+    names += [predict.output_helper(typecode(output.dtype)) for output in graph.outputs if output.dtype.kind != "f"]
+    signatures = (name.removeprefix("convert.").split(":") for name in dict.fromkeys(names))
+    return [Helper(getattr(convert, function), typecodes) for function, typecodes in signatures]
+
+
+def once_per_build(function: Callable[[Build], _Result]) -> Callable[[Build], _Result]:
+    """Remembers a costly result for as long as the build lives. The result must not refer to the build."""
+    results: weakref.WeakKeyDictionary[Build, _Result] = weakref.WeakKeyDictionary()
+
+    @wraps(function)
+    def remembered(build: Build) -> _Result:
+        if build not in results:
+            results[build] = function(build)
+        return results[build]
+
+    return remembered

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
-from typing import TYPE_CHECKING
 
 from tinyarena.dispatch import WINDOW_WORDS
 
@@ -12,9 +11,8 @@ from .. import native
 from ..arena import package
 from ..arena.tables import step_tables
 from ..graph.errors import TinyArenaError
-
-if TYPE_CHECKING:
-    from .build import Build
+from .build import Build
+from .export import arena_of
 
 LOADING_BYTES = 8_000  # needed on top while a model loads: the loader itself, and holes that imports leave
 
@@ -72,7 +70,7 @@ def tensor_ram_bytes(build: Build) -> int:
 def measure_footprint(build: Build, arch: str | None) -> Footprint:
     modules = package.compile_modules(package.modules_for(build, native=arch is not None))
     return Footprint(
-        measure_ram(build, arch), len(build.arena([arch] if arch else [])), sum(map(len, modules.values()))
+        measure_ram(build, arch), len(arena_of(build, [arch] if arch else [])), sum(map(len, modules.values()))
     )
 
 

@@ -10,19 +10,17 @@ import hashlib
 import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tinyarena import Model
 from tinyarena import selftest as device
-from tinyarena.protocol import STEP
 
 from ..graph import Array, DType
 from ..program.steps import Buffer, View
-
-if TYPE_CHECKING:
-    from ..project.pipeline import Build
+from .build import Build, once_per_build
+from .simulator import simulate
+from .stepping import finished_steps, ram_of
 
 _FILLINGS = (0x5A, 0xA5)
 _MOST_LOOP_STEPS = 2000
@@ -33,7 +31,7 @@ _TAMENESS = range(4)
 
 
 @dataclass(frozen=True)
-class Region:
+class ByteRuns:
     """`count` runs of RAM, `stride` bytes apart."""
 
     offset: int
@@ -54,7 +52,7 @@ class Turn:
     """One execution of a step."""
 
     step: int
-    regions: list[tuple[Region, DType]]
+    regions: list[tuple[ByteRuns, DType]]
 
 
 class Tracer:
@@ -62,10 +60,10 @@ class Tracer:
 
     def __init__(self, build: Build) -> None:
         self._layout = build.layout
-        self._models = [build.simulate() for _ in _FILLINGS]
-        self.ram = self._models[0]._ram
+        self._models = [simulate(build) for _ in _FILLINGS]
+        self.ram = ram_of(self._models[0])
         self.is_complete = False  # whether the last inference could be followed to its end
-        self.rounds = 2 if self._layout.program.reset_steps else 1  # the second meets state that is not blank
+        self.rounds = 2 if build.has_state else 1  # the second meets state that is not blank
 
     def reset(self) -> None:
         for model in self._models:
@@ -78,13 +76,13 @@ class Tracer:
         for model in self._models:
             for tensor, data in zip(model.inputs, inputs, strict=True):
                 tensor.data[:] = data
-        steps = zip(*(device.executed_steps(model, "", None) for model in self._models), strict=True)
+        steps = zip(*map(finished_steps, self._models), strict=True)
         step = program.reset_steps
         for _ in range(len(program.steps) + _MOST_LOOP_STEPS):
             self._fill_dead_ram(step)
             before = np.frombuffer(bytes(self.ram), np.uint8)
             try:
-                step, _ = next(steps)
+                (step, following), _ = next(steps)
             except StopIteration:
                 self.is_complete = True
                 return
@@ -94,9 +92,9 @@ class Tracer:
             if any(self._made_nan(view, before) for view in written):
                 return
             yield Turn(step, [(region, view.dtype) for view in written if (region := self._agreed(self._span(view)))])
-            step = self._models[0]._cursor[STEP]
+            step = following
 
-    def output_regions(self) -> list[Region]:
+    def output_regions(self) -> list[ByteRuns]:
         views = ((port.view, port.tensor.size) for port in self._layout.program.outputs)
         spans = ((self._layout.ram_offset(view), size * view.dtype.itemsize) for view, size in views)
         return [region for start, size in spans if (region := self._agreed(slice(start, start + size)))]
@@ -129,7 +127,7 @@ class Tracer:
             if life.first < step <= life.last:
                 is_dead[memory.offsets[buffer] : memory.offsets[buffer] + buffer.size] = False
         for model, filling in zip(self._models, _FILLINGS, strict=True):
-            np.frombuffer(model._ram, np.uint8)[is_dead] = filling
+            np.frombuffer(ram_of(model), np.uint8)[is_dead] = filling
 
     def _span(self, view: View) -> slice:
         assert isinstance(view.storage, Buffer)
@@ -142,20 +140,21 @@ class Tracer:
         now = np.frombuffer(self.ram, np.uint8)[self._span(view)]
         return bool((np.isnan(now.view("<f4")) & (now.view("<u4") != before[self._span(view)].view("<u4"))).any())
 
-    def _agreed(self, span: slice) -> Region | None:
+    def _agreed(self, span: slice) -> ByteRuns | None:
         """Of the bytes on which the simulators agree: the regular pattern at their start, or their longest run."""
-        first, second = (np.frombuffer(model._ram, np.uint8)[span] for model in self._models)
+        first, second = (np.frombuffer(ram_of(model), np.uint8)[span] for model in self._models)
         edges = np.flatnonzero(np.diff(first == second, prepend=False, append=False))
         starts, runs = edges[::2] + span.start, edges[1::2] - edges[::2]
         if not len(runs):
             return None
         stride = int(starts[1] - starts[0]) if len(runs) > 1 else 0
         fits = (runs >= runs[0]) & (starts == starts[0] + stride * np.arange(len(runs)))
-        pattern = Region(int(starts[0]), int(runs[0]), stride, int(np.cumprod(fits).sum()))
-        longest = Region(int(starts[runs.argmax()]), int(runs.max()), 0, 1)
+        pattern = ByteRuns(int(starts[0]), int(runs[0]), stride, int(np.cumprod(fits).sum()))
+        longest = ByteRuns(int(starts[runs.argmax()]), int(runs.max()), 0, 1)
         return max(longest, pattern, key=lambda region: region.run * region.count)
 
 
+@once_per_build
 def self_test(build: Build) -> bytes:
     """The attachment that `tinyarena.selftest` describes. In a loop, only a step's first turn is checked."""
     tracer = Tracer(build)
@@ -168,7 +167,7 @@ def self_test(build: Build) -> bytes:
 
 
 def _encode_round(tracer: Tracer, patterns: list[bytes], turns: Iterator[Turn]) -> bytes:
-    checks: dict[tuple[int, Region], int] = {}
+    checks: dict[tuple[int, ByteRuns], int] = {}
     seen: set[int] = set()
     count = 0
     for count, turn in enumerate(turns, 1):

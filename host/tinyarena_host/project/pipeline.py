@@ -1,28 +1,40 @@
-"""The way a model travels: read, simplify, quantise, lower and plan."""
+"""The way a model travels: read, simplify, quantise, lower, plan and equip."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
-from tinyarena.model import Model
-
 from .. import arena
-from ..compiler.build import LABELS, NESTED, SELF_TEST, Build
+from ..compiler.build import LABELS, NESTED, Build, Equipment, build_graph
+from ..compiler.simulator import evaluate, run_samples  # noqa: F401 OLD-NAMES
 from ..files import PathLike, read_file
 from ..formats import read_model
-from ..graph import Array, Graph, limits
+from ..graph import Graph, limits
 from ..graph.errors import TinyArenaError
-from ..inputs import data, sensors
-from ..ops.lowering import lower
+from ..inputs.data import load_samples
+from ..inputs.sensors.audio import OWN_MODEL, SPEECH, WAVEFORM, is_built_in
+from ..inputs.sensors.audio_frontend import as_frontend
+from ..inputs.sensors.equipment import sensor_equipment
+from ..inputs.sensors.wake_word import read_wake_word
+from ..passes.quantise import quantise
 from ..passes.simplify import simplify
-from ..program.plan import order_operators, plan
+from .labels import choose_labels
 from .options import BuildOptions
 
-__all__ = ["Build", "build_graph", "evaluate", "prepare", "prepare_bytes", "read_graph", "run_samples"]
-
+__all__ = ["Build", "evaluate"]  # OLD-NAMES
 _NO_OPTIONS = BuildOptions()
+
+
+@dataclass(frozen=True)
+class Project:
+    """All that a build is made from."""
+
+    name: str
+    graph: Graph  # simplified, though it may still have problems
+    options: BuildOptions  # those given now, over a wake word's, over those that an arena has kept
+    own_frontend: Graph | None
+    wake_word: str | None
 
 
 def read_model_file(path: PathLike) -> bytes:
@@ -35,93 +47,67 @@ def prepare(path: PathLike, options: BuildOptions = _NO_OPTIONS) -> Build:
 
 
 def prepare_bytes(model: bytes, name: str, options: BuildOptions = _NO_OPTIONS) -> Build:
-    graph, attachments = read_graph(model, name, options)
-    return finish(graph, attachments, name, options)
+    return finish(open_project(model, name, options))
 
 
-def read_graph(model: bytes, name: str, options: BuildOptions) -> tuple[Graph, dict[str, bytes]]:
-    """The simplified graph, which may still have problems, and an old arena's attachments."""
+def open_project(model: bytes, name: str, given: BuildOptions = _NO_OPTIONS) -> Project:
     if arena.is_arena(model):
         contents = arena.read_arena(model, name)
         graph, attachments = contents.graph, contents.attachments
-        attachments.pop(SELF_TEST, None)
+        graph.labels = attachments[LABELS].decode(errors="replace").split("\n") if attachments.get(LABELS) else []
     else:
-        graph, attachments = read_model(model, name, options.signature), {}
-    simplified = simplify(graph, from_tensors=options.from_tensor, to_tensors=options.to_tensor, shapes=options.shape)
-    return simplified, attachments
+        graph, attachments = read_model(model, name, given.signature), {}
+    options, word = _settle_options(BuildOptions.kept_in(attachments, whole=True), given)
+    graph = simplify(
+        graph, from_tensors=options.from_tensor or (), to_tensors=options.to_tensor or (), shapes=options.shape or ()
+    )
+    own_frontend = None
+    if options.frontend is not None and not is_built_in(options.frontend):
+        own_frontend = _read_frontend(given.frontend, attachments.get(NESTED + "frontend"), name)
+        options = replace(options, frontend=OWN_MODEL)
+    return Project(Path(name).stem, graph, options, own_frontend, word)
 
 
-def finish(graph: Graph, attachments: dict[str, bytes], name: str, options: BuildOptions) -> Build:
-    build = _equipped(graph, attachments, name, options, options.sensors)
-    if options.calibrate is None:
+def _settle_options(kept: BuildOptions, given: BuildOptions) -> tuple[BuildOptions, str | None]:
+    word = None
+    if given.wake_word is not None:
+        word, implied = read_wake_word(given.wake_word, kept.under(given).rate)
+        kept = replace(kept.under(implied), frontend=kept.frontend or SPEECH)
+    if given.frontend or word:  # a model that was calibrated on pictures of sound now hears the sound itself
+        kept = replace(kept, pixel_range=None, channel_order=None)
+    return kept.under(given), word
+
+
+def _read_frontend(path: str | None, nested_arena: bytes | None, name: str) -> Graph:
+    if path is None:
+        if nested_arena is None:
+            raise TinyArenaError("the arena has lost its front end. Give it again with --frontend.")
+        return as_frontend(build_graph(simplify(arena.read_arena(nested_arena, name).graph)).graph, "in the arena")
+    try:
+        graph = prepare(path).graph
+    except TinyArenaError as error:
+        raise TinyArenaError(f"--frontend takes {SPEECH}, {WAVEFORM} or a feature model: {error}") from None
+    return as_frontend(graph, path)
+
+
+def finish(project: Project) -> Build:
+    """Raises ModelRefused if the model cannot run."""
+    build = _equipped(project)
+    if project.options.calibrate is None:
         return build
-    from ..passes.quantise import quantise
-
-    samples = data.load_samples(options.calibrate, build)
-    quantised = quantise(build.graph, samples.inputs, evaluate)
-    quantised.notes = list(dict.fromkeys([*graph.notes, *samples.notes, *quantised.notes]))
-    quantised.labels = graph.labels
-    sensor_options = sensors.after_calibration(build, options.sensors, samples.from_pictures)
-    return _equipped(quantised, attachments, name, options, sensor_options)
-
-
-def _equipped(
-    graph: Graph, attachments: dict[str, bytes], name: str, options: BuildOptions, sensor_options: sensors.SensorOptions
-) -> Build:
-    build = build_graph(graph, Path(name).stem)
-    for key, value in attachments.items():
-        if key.startswith(NESTED):
-            build.nested[key.removeprefix(NESTED)] = prepare_bytes(value, name)
-        else:
-            build.attachments[key] = value
-    _attach_labels(build, options)
-    sensors.equip(build, sensor_options)
-    return build
+    samples = load_samples(project.options.calibrate, build)
+    graph = quantise(build.graph, samples.inputs, evaluate)
+    graph.notes = list(dict.fromkeys([*project.graph.notes, *samples.notes, *graph.notes]))
+    graph.labels = project.graph.labels
+    options = project.options
+    # The float model saw pixels as 0 to 1. Its quantised input spans only what the pictures held, which may be less.
+    if samples.from_pictures and not (options.pixel_range or options.mean or options.std):
+        options = replace(options, pixel_range=(0, 1))
+    return _equipped(replace(project, graph=graph, options=options))
 
 
-def _attach_labels(build: Build, options: BuildOptions) -> None:
-    kept = build.attachments.pop(LABELS, b"").decode(errors="replace")
-    labels = kept.split("\n") if kept else build.graph.labels
-    if options.labels is not None:
-        labels = data.read_labels(options.labels)
-    output = build.graph.outputs[0]
-    # The scores are the last dimension, or all of the output. One probability may stand for two classes.
-    fits = len(labels) in (output.size, *output.shape[-1:]) or (output.size, len(labels)) == (1, 2)
-    fits |= output.size == 1 and output.dtype.kind == "i" and not output.quantisation  # a class number
-    if options.labels is not None and not fits:
-        raise TinyArenaError(
-            f"{options.labels} has {len(labels)} labels, but the output '{output.name}' has the shape {output.shape}. "
-            "Give one label a line for each score, in the model's order."
-        )
-    if labels and fits:
-        build.attachments[LABELS] = "\n".join(labels).encode()
-
-
-def build_graph(graph: Graph, name: str = "model") -> Build:
-    """From a simplified graph. Raises ModelRefused if it cannot run."""
-    if not graph.problems:
-        graph = order_operators(graph)
-    program = lower(graph)
-    return Build(name, graph, plan(program), list(dict.fromkeys([*graph.notes, *program.notes])))
-
-
-def run_samples(model: Model, samples: list[Array], first: int = 0) -> list[Array]:
-    """Run consecutive samples, numbered from `first`. Arrays have a leading sample axis and the tensors' own types."""
-    count = len(samples[0]) if samples else 1
-    results = [np.empty((count, *tensor.shape), tensor.dtype) for tensor in model.outputs]
-    for index in range(count):
-        for tensor, values in zip(model.inputs, samples, strict=True):
-            tensor.data[:] = np.asarray(values[index], tensor.dtype).tobytes()
-        try:
-            model.invoke()
-        except (IndexError, ZeroDivisionError) as error:
-            raise TinyArenaError(f"sample {first + index}: {error}.") from None
-        for tensor, result in zip(model.outputs, results, strict=True):
-            result[index] = np.frombuffer(bytes(tensor.data), tensor.dtype).reshape(tensor.shape)
-    return results
-
-
-def evaluate(graph: Graph, samples: list[Array]) -> list[Array]:
-    """The outputs of a simplified graph, in the simulator."""
-    with build_graph(graph).simulate() as model:
-        return run_samples(model, samples)
+def _equipped(project: Project) -> Build:
+    build = build_graph(project.graph, project.name)
+    labels = choose_labels(project.graph, project.options, project.wake_word)
+    build = build.equipped(labels, Equipment(project.options.attachments()))
+    return build.equipped(*sensor_equipment(build, project.options, project.own_frontend))

@@ -8,7 +8,7 @@ from tinyarena.loading import LEAST_ROOM, MOST_ROOM
 
 from .. import native
 from ..compiler.build import Build
-from ..compiler.footprint import Footprint
+from ..compiler.footprint import Footprint, measure_footprint
 
 _KIB = 1024
 
@@ -44,7 +44,7 @@ class Fit:
 
 def fit_common_boards(build: Build) -> list[Fit]:
     archs = dict.fromkeys(board.arch for board in COMMON_BOARDS)
-    footprints = {arch: build.footprint(arch if arch in native.ARCHS else None) for arch in archs}
+    footprints = {arch: measure_footprint(build, arch if arch in native.ARCHS else None) for arch in archs}
     return [_fit(board, footprints[board.arch]) for board in COMMON_BOARDS]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import native
 from ..compiler.build import Build
-from ..compiler.footprint import LOADING_BYTES, tensor_ram_bytes
+from ..compiler.footprint import LOADING_BYTES, measure_footprint, tensor_ram_bytes
 from ..graph import Graph, Tensor
 from ..graph.errors import Problem
 from ..program.plan.constants import constant_bytes
@@ -18,7 +18,7 @@ USUAL_ARCH = "armv7emsp"
 
 def summarise(build: Build, arch: str | None = None) -> dict[str, Any]:
     arch = arch or USUAL_ARCH
-    footprint, steps = build.footprint(arch), describe_steps(build)
+    footprint, steps = measure_footprint(build, arch), describe_steps(build)
     memory = build.layout.memory
     for step, variant in zip(steps, native.tuned_steps(build.layout, arch), strict=True):
         scratches = (view.storage.size for _, view in variant.views() if isinstance(view.storage, Scratch))

@@ -7,21 +7,18 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...compiler.build import Build
 from ...files import PathLike
 from ...graph.errors import TinyArenaError
-from ..sensors import audio
+from ..sensors.clips import audio_samples
+from ..sensors.options import stored_options
 from ..sensors.pictures import convert_picture, picture_layout
-from ..sensors.stored import stored_options
 from .arrays import describe, only_input, read_npz, read_raw, read_tensor_proto
 from .recordings import read_csv
 from .samples import Recording, Samples
-
-if TYPE_CHECKING:
-    from ...project.pipeline import Build
 
 _SUFFIXES = {
     "numpy": ".npy .npz",
@@ -105,8 +102,8 @@ def _load_sound(path: Path, build: Build) -> Samples:
     from .sounds import read_sound
 
     only_input(path, build.graph.inputs)
-    sound = read_sound(path, audio.sample_rate(build))
-    values = audio.audio_samples(build, sound)
+    sound = read_sound(path, stored_options(build).rate)
+    values = audio_samples(build, sound)
     return Samples([values], [Recording(str(path), len(values), is_sound=True)])
 
 

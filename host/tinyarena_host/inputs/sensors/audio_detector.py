@@ -14,7 +14,7 @@ from ...graph import Array, Tensor
 from ...graph.errors import TinyArenaError
 from ...program.steps import Helper, typecode
 from .audio_frontend import frame_strides
-from .audio_options import AudioOptions
+from .options import SensorOptions
 
 DEFAULT_THRESHOLD = 0.75
 
@@ -50,7 +50,7 @@ class Detector:
             helpers.append(Helper(listening.judge_scores, f"i{typecode(self.scores.dtype)}ii"))
         return helpers
 
-    def settings(self, features: Tensor, hop: int, options: AudioOptions) -> Array:
+    def settings(self, features: Tensor, hop: int, options: SensorOptions) -> Array:
         """The words of `listening`, but for those of the front end."""
         words = np.zeros(listening.MOODS + self.classes, np.int32)
         frames = self.source.size // features.size
@@ -73,7 +73,7 @@ class Detector:
             words[listening.MOODS :] = [self._first_mood(index) for index in range(self.classes)]
         return words
 
-    def _frames_between_scores(self, frames: int, hop: int, options: AudioOptions) -> int:
+    def _frames_between_scores(self, frames: int, hop: int, options: SensorOptions) -> int:
         if not self.has_state:
             return options.score_every or min(max(round(_SECONDS_BETWEEN_SCORES * options.rate / hop), 1), frames)
         if options.score_every not in (None, frames):

@@ -12,7 +12,7 @@ from ...graph import Array
 from ...graph.errors import TinyArenaError
 from ..data.labels import find_label
 from ..data.samples import Label
-from .audio_options import stored_audio_options
+from .options import stored_options
 
 _MOST_LISTED = 12
 _CLASS_NUMBER = re.compile(r"(\d{1,6})(?:[.,]0*)?", re.ASCII)
@@ -38,7 +38,7 @@ class Classes:
             return cls(output.size, [names[index % len(names)] for index in range(output.size)] if names else [])
         if output.dtype.kind in "iu" and not output.scale:
             return cls(len(names) or None, names, is_numbered=True)
-        given = stored_audio_options(build.attachments).threshold
+        given = stored_options(build).threshold
         threshold = _DEFAULT_THRESHOLD if given is None else given
         if len(names) == 1:
             return cls(2, [f"not {names[0]}", names[0]], threshold, is_detector=True)

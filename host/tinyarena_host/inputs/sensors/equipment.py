@@ -1,40 +1,42 @@
-"""Gives a build what the device's sensor helpers need."""
+"""Chooses which of the device's sensor helpers suit a model, and says what the arena must carry for them."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 from tinyarena.kernels import frames, motion
 
-from ...graph import Tensor
+from ...compiler.build import Build, Equipment
+from ...graph import Graph, Tensor
 from ...graph.errors import TinyArenaError
-from .audio import equip_audio
+from .audio import audio_equipment
 from .options import SensorOptions
-from .pictures import frames_helper, frames_settings, picture_layout
-from .readings import motion_helpers, motion_settings, normalisation, reading_layout, takes_readings
-from .stored import store_options, stored_options
-
-if TYPE_CHECKING:
-    from ...project.pipeline import Build
+from .pictures import PictureLayout, frames_helper, frames_settings, picture_layout
+from .readings import ReadingLayout, motion_helpers, motion_settings, normalisation, reading_layout, takes_readings
 
 
-def equip(build: Build, options: SensorOptions) -> None:
-    """Store the options over those of an old arena, and add the settings and helpers that suit the first input."""
-    merged = store_options(build, options)
-    for name in list(build.attachments):
-        if name.startswith(("motion ", "frames ")):  # derived from the options, in whichever version
-            del build.attachments[name]
-    equip_audio(build, options)
-    if build.graph.inputs and build.graph.inputs[0].size and "frontend" not in build.nested:
-        tensor = build.graph.inputs[0]
-        has_frames = _equip_frames(build, tensor, merged)
-        _equip_motion(build, tensor, merged, is_optional=has_frames)
-    elif options.pixel_range or options.channel_order:
-        raise TinyArenaError("the model takes no pictures. Leave out --pixel-range and --channel-order.")
+def sensor_equipment(build: Build, options: SensorOptions, own_frontend: Graph | None) -> Iterator[Equipment]:
+    """For the first input. `own_frontend` is the user's feature model, made to take int16 samples."""
+    if options.frontend:
+        yield audio_equipment(build, options, own_frontend)
+    elif options.smoothing or options.score_every:
+        yield Equipment(notes=["A Listener needs a front end as well: add --frontend speech, or your feature model."])
+    if options.frontend or not (build.graph.inputs and build.graph.inputs[0].size):
+        if options.pixel_range or options.channel_order:
+            raise TinyArenaError("the model takes no pictures. Leave out --pixel-range and --channel-order.")
+        return
+    tensor = build.graph.inputs[0]
+    if picture := _picture(tensor, options):
+        yield Equipment({frames.ATTACHMENT: frames_settings(tensor, picture, options)}, [frames_helper(tensor)])
+    readings = _readings(tensor, options)
+    if takes_readings(tensor):
+        settings = motion_settings(tensor, readings, options).tobytes()
+        yield Equipment({motion.ATTACHMENT: settings}, motion_helpers(tensor))
+    elif not picture:
+        normalisation(readings, options)  # refuses a count that suits nothing
 
 
-def _equip_frames(build: Build, tensor: Tensor, options: SensorOptions) -> bool:
+def _picture(tensor: Tensor, options: SensorOptions) -> PictureLayout | None:
     layout = picture_layout(tensor)
     if options.pixel_range or options.channel_order:
         if layout is None:
@@ -43,17 +45,15 @@ def _equip_frames(build: Build, tensor: Tensor, options: SensorOptions) -> bool:
                 "Leave out --pixel-range and --channel-order."
             )
     elif layout is None or (takes_readings(tensor) and _counts_other_channels(options, layout.channels)):
-        return False
-    build.attachments[frames.ATTACHMENT] = frames_settings(tensor, layout, options)
-    build.helpers.append(frames_helper(tensor))
-    return True
+        return None
+    return layout
 
 
 def _counts_other_channels(options: SensorOptions, channels: int) -> bool:
     return any(values and len(values) not in (1, channels) for values in (options.mean, options.std))
 
 
-def _equip_motion(build: Build, tensor: Tensor, options: SensorOptions, is_optional: bool) -> None:
+def _readings(tensor: Tensor, options: SensorOptions) -> ReadingLayout:
     layout = reading_layout(tensor, options)
     if options.columns and len(options.columns) not in (layout.width, tensor.size):
         counts = " or ".join(map(str, sorted({layout.width, tensor.size})))
@@ -61,19 +61,4 @@ def _equip_motion(build: Build, tensor: Tensor, options: SensorOptions, is_optio
             f"--columns names {len(options.columns)} columns, but the input '{tensor.name}' has shape {tensor.shape}. "
             f"Name {counts}."
         )
-    if takes_readings(tensor):
-        build.attachments[motion.ATTACHMENT] = motion_settings(tensor, layout, options).tobytes()
-        build.helpers.extend(motion_helpers(tensor))
-    elif not is_optional:
-        normalisation(layout, options)  # refuses a count that suits nothing
-
-
-def after_calibration(float_build: Build, options: SensorOptions, from_pictures: bool) -> SensorOptions:
-    """The options for the quantised model.
-
-    The float model saw pixels as 0 to 1. Its quantised input spans only what the pictures held, which may be less.
-    """
-    stored = stored_options(float_build)
-    if from_pictures and not (stored.pixel_range or stored.mean or stored.std):
-        return replace(options, pixel_range=(0, 1))
-    return options
+    return layout

@@ -6,14 +6,13 @@ import functools
 import io
 from collections.abc import Callable
 
+from ... import native
 from ...program.steps import Helper
 
 
 @functools.cache
 def host_helper(helper: Helper) -> Callable[..., int]:
     """The function as machine code for this computer. It needs no model, so it serves calibration too."""
-    from ... import native  # LLVM takes a while to import
-
     loader = native.host_loader()
     code = native.compile_helper(helper, loader.arch_name).code
     return loader.link(io.BytesIO(code), 0, len(code))

@@ -1,61 +1,19 @@
-"""The audio options of a build: those given now, over a microWakeWord file's, over an old arena's."""
+"""The JSON file that comes with a microWakeWord model."""
 
 from __future__ import annotations
 
 import json
 import math
-from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ...files import PathLike, read_file
 from ...graph.errors import TinyArenaError
 from .options import SensorOptions
 
-DEFAULT_SAMPLE_RATE = 16_000
-SPEECH = "speech"
-WAVEFORM = "waveform"
-OWN_MODEL = "model"
-
-_ATTACHMENT = "audio options 1"
 _MOST_JSON_BYTES = 1 << 20
 _WAKE_WORD_REMEDY = (
     "Give the .json file that came with the microWakeWord model, or use --hop, --threshold and --smoothing."
 )
-
-
-@dataclass(frozen=True)
-class AudioOptions:
-    frontend: str | None = None  # SPEECH, WAVEFORM or OWN_MODEL
-    sample_rate: int | None = None
-    hop: int | None = None
-    threshold: float | None = None
-    smoothing: int | None = None
-    score_every: int | None = None
-
-    @property
-    def rate(self) -> int:
-        return self.sample_rate or DEFAULT_SAMPLE_RATE
-
-    def updated(self, options: SensorOptions) -> AudioOptions:
-        given = {name: getattr(options, name) for name in asdict(self) if getattr(options, name) is not None}
-        if options.frontend is not None:
-            given["frontend"] = options.frontend if options.frontend in (SPEECH, WAVEFORM) else OWN_MODEL
-        return replace(self, **given)
-
-
-def stored_audio_options(attachments: dict[str, bytes]) -> AudioOptions:
-    try:
-        stored = AudioOptions(**json.loads(attachments.get(_ATTACHMENT, b"{}")))
-        if stored.frontend in (None, SPEECH, WAVEFORM, OWN_MODEL):
-            return AudioOptions(stored.frontend).updated(SensorOptions(**asdict(replace(stored, frontend=None))))
-    except (ValueError, TypeError, RecursionError, TinyArenaError):
-        pass
-    raise TinyArenaError("the arena's audio options are damaged. Build again from the source model.")
-
-
-def store_audio_options(attachments: dict[str, bytes], options: AudioOptions) -> None:
-    if given := {name: value for name, value in asdict(options).items() if value is not None}:
-        attachments[_ATTACHMENT] = json.dumps(given).encode()
 
 
 def read_wake_word(path: PathLike, sample_rate: int) -> tuple[str, SensorOptions]:
