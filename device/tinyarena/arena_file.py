@@ -27,6 +27,18 @@ NATIVE_SECTIONS = 13
 ATTACHMENTS = 14
 BLOBS = 15
 
+# Words of a `NativeSection`, after its name. Each span is an offset and then a size.
+SECTION_ARCH = 2
+SECTION_CONVENTION = 3
+SECTION_RAM_BYTES = 4
+CODE_AT = 5
+CODE_BYTES = 6
+STEPS_AT = 7
+STEPS_BYTES = 8
+ARGUMENTS_AT = 9
+ARGUMENTS_BYTES = 10
+SECTION_WORDS = 11
+
 
 class ArenaError(ValueError):
     """The file is damaged, or does not match this package or board."""
@@ -132,11 +144,15 @@ class ArenaFile:
         span = self.attachment_span(name)
         return self.read(*span) if span else None
 
+    def link(self, section: "array[int]", loader: "Any") -> "Any":
+        """The function that a section's machine code is."""
+        return loader.link(self.stream, self.blob(section[CODE_AT]), section[CODE_BYTES])
+
     def native_section(self, name: str, loader: "Any") -> "array[int] | None":
         """The best `NativeSection` that the loader can run."""
-        sections = self.entries(NATIVE_SECTIONS, 11, name)
+        sections = self.entries(NATIVE_SECTIONS, SECTION_WORDS, name)
         for arch in loader.archs:
             for section in sections:
-                if section[2] == arch and section[3] == loader.convention:
+                if section[SECTION_ARCH] == arch and section[SECTION_CONVENTION] == loader.convention:
                     return section
         return None

@@ -17,7 +17,7 @@ def load_helper(model: Model, name: str) -> "Callable[..., int]":
     if section:
         file.verify()  # the file may have changed since it was opened, and damaged code would crash the board
         _tidy()
-        linked: Callable[..., int] = model._loader.link(file.stream, file.blob(section[5]), section[6])
+        linked: Callable[..., int] = file.link(section, model._loader)
         return linked
     try:
         from .python_engine import helper

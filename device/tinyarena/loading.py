@@ -22,6 +22,7 @@ _LISTENER_BYTES = 33 * 1024  # a model with a front end needs that too, and the 
 _STEP_WORDS = 10
 _WINDOW_WORDS = 3
 _TENSOR_BYTES = 48
+_CODE_SIZES = (fields.CODE_BYTES, fields.STEPS_BYTES, fields.ARGUMENTS_BYTES)
 
 
 def load(model: Model, path: "Any", base: int, weights: str, engine: str) -> None:
@@ -61,8 +62,8 @@ def _open(path: "Any", weights: str) -> "Any":
 def _allocate(model: Model, weights: str, engine: str) -> None:
     file = model._file
     section = _choose_section(model, engine)
-    ram_bytes = section[4] if section else file.number(fields.RAM_BYTES)
-    code_bytes = section[6] + section[8] + section[10] if section else 0
+    ram_bytes = section[fields.SECTION_RAM_BYTES] if section else file.number(fields.RAM_BYTES)
+    code_bytes = sum(section[size] for size in _CODE_SIZES) if section else 0
     model._constants_at, all_weights = file.vector(fields.CONSTANTS)
     mapped = None if weights == "ram" else _mapped(file, model._constants_at, all_weights)
     least_weights = all_weights if weights == "ram" else 0 if mapped else file.number(fields.WINDOW_BYTES)
@@ -130,9 +131,9 @@ def _weight_block(wanted: int, least: int) -> bytearray:
 def _load_code(model: Model, section: "array[int] | None") -> None:
     file = model._file
     if section:
-        model._run = model._loader.link(file.stream, file.blob(section[5]), section[6])
-        model._steps = file.words(file.blob(section[7]), section[8] // 4)
-        model._arguments = file.words(file.blob(section[9]), section[10] // 4)
+        model._run = file.link(section, model._loader)
+        model._steps = file.words(file.blob(section[fields.STEPS_AT]), section[fields.STEPS_BYTES] // 4)
+        model._arguments = file.words(file.blob(section[fields.ARGUMENTS_AT]), section[fields.ARGUMENTS_BYTES] // 4)
     else:
         try:
             from .python_engine import Engine

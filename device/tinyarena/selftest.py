@@ -6,9 +6,9 @@ inference: ROUND, then for each input a size and a pattern to repeat, then its C
 
 import struct
 
+from . import stepping
 from .arena_file import ArenaError
 from .model import Model
-from .protocol import CHANNEL, EACH_SLICE, EACH_STEP, ROW, STEP
 
 try:
     from binascii import crc32
@@ -28,18 +28,7 @@ _CHECK_BYTES = 24
 
 
 def executed_steps(model: Model, part: str, progress: "Progress | None") -> "Generator[int, None, None]":
-    """One inference, which yields each step's number once that step is done."""
-    cursor = model._cursor
-    step = model._reset_steps
-    if progress:
-        progress(part, step)
-    # One step of the python engine can take minutes, too long to go without a sign of life.
-    for _ in model._paced(EACH_STEP if model.engine == "native" else EACH_SLICE):
-        if not cursor[ROW] and not cursor[CHANNEL]:
-            yield step
-            step = cursor[STEP]
-        if progress:
-            progress(part, step)
+    return stepping.executed_steps(model, (lambda step: progress(part, step)) if progress else None)
 
 
 def region_sum(ram: bytearray, offset: int, run: int, stride: int, count: int) -> int:
@@ -62,7 +51,7 @@ def check_model(model: Model, part: str, progress: "Progress | None") -> None:
         end = at + checks * _CHECK_BYTES
         steps = executed_steps(model, part, progress)
         for turn in range(turns):
-            step = next(steps, None)
+            step = _next(steps)
             if step is None:
                 raise _failure(part, "a loop")
             while at < end and struct.unpack_from("<I", test, at)[0] == turn:
@@ -70,12 +59,19 @@ def check_model(model: Model, part: str, progress: "Progress | None") -> None:
                 if region_sum(model._ram, *record[1:5]) != record[5]:
                     raise _failure(part, "step %d" % step)
                 at += _CHECK_BYTES
-        if model._cursor[STEP] >= model._step_count:  # only the last round may stop short of the end
-            next(steps, None)
+        if stepping.next_step(model) >= model._step_count:  # only the last round may stop short of the end
+            _next(steps)
     for name in test[at:].decode().split("\n"):
         if name:
             with model._nested(name) as nested:
                 check_model(nested, name, progress)
+
+
+def _next(steps: "Generator[int, None, None]") -> int | None:
+    """Stock firmware's `next` takes a default only from 1.25."""
+    for step in steps:
+        return step
+    return None
 
 
 def _fill_inputs(model: Model, test: bytes, at: int) -> int:

@@ -8,18 +8,15 @@ import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import mpy_cross
 
 import tinyarena
 
-from ..board.scripts import minified, runtime_tree
-from ..graph.errors import TinyArenaError
-from ..program.steps import kernel_name
-
-if TYPE_CHECKING:
-    from ..compiler.build import Build
+from ...graph.errors import TinyArenaError
+from ...program.steps import Helper, Program, kernel_name
+from .minify import minified, runtime_tree
 
 _ROOT = Path(tinyarena.__file__).parent
 _PYTHON_ENGINE = "python_engine"
@@ -36,16 +33,26 @@ def core_modules() -> set[str]:
     return _closure(["__init__"])
 
 
-def modules_for(build: Build, native: bool) -> set[str]:
-    """The core, the sensor modules for which the model has helpers and, without native code, its kernels."""
-    builds = list(_with_nested(build))
-    helpers = {_module_of(kernel_name(helper.function)) for each in builds for helper in each.helpers}
+def needed_modules(programs: Iterable[Program], helpers: Iterable[Helper], native: bool) -> set[str]:
+    """The core, the sensor modules for which there are helpers and, without native code, the kernels."""
+    helper_modules = {_module_of(kernel_name(helper.function)) for helper in helpers}
     core = core_modules()
-    sensors = [name for name in sources() if "/" not in name and name not in core and _imports(name) & helpers]
+    sensors = [name for name in sources() if "/" not in name and name not in core and _imports(name) & helper_modules]
     if native:
         return _closure([*core, *sensors])
-    kernels = {_module_of(kernel_name(step.kernel)) for each in builds for step in each.layout.program.steps}
-    return _closure([*core, *sensors, *helpers, *kernels, _PYTHON_ENGINE])
+    kernels = {_module_of(kernel_name(step.kernel)) for program in programs for step in program.steps}
+    return _closure([*core, *sensors, *helper_modules, *kernels, _PYTHON_ENGINE])
+
+
+def python_engine_bytes(programs: Iterable[Program]) -> int:
+    """The bytecode that the python engine imports to run these, beyond the core."""
+    imported = needed_modules(programs, (), native=False) - core_modules()
+    return sum(map(len, compile_modules(imported).values()))
+
+
+def modules_for(build: Any, native: bool) -> set[str]:
+    builds = list(_with_nested(build))
+    return needed_modules([b.layout.program for b in builds], [h for b in builds for h in b.helpers], native)
 
 
 def compile_modules(names: Iterable[str]) -> dict[str, bytes]:
@@ -69,7 +76,7 @@ def _tree(name: str) -> ast.Module:
     return runtime_tree(sources()[name].read_text("utf-8"))
 
 
-def _with_nested(build: Build) -> Iterator[Build]:
+def _with_nested(build: Any) -> Iterator[Any]:
     yield build
     for nested in build.nested.values():
         yield from _with_nested(nested)
