@@ -4,6 +4,7 @@ import pytest
 
 from tests.deploy.samples import older_release, sample
 from tinyarena_host import deploy
+from tinyarena_host.compiler.export import arena_of
 from tinyarena_host.project.pipeline import prepare
 
 
@@ -21,7 +22,7 @@ def deployed(get_board, flash_images, tmp_path):
         if key not in flash_images:
             with older_release() if is_old else contextlib.nullcontext():
                 deploy(sample(1).save(tmp_path), port=board.port)
-                other = prepare(sample(3).save(tmp_path)).arena([board.arch])
+                other = arena_of(prepare(sample(3).save(tmp_path)), [board.arch])
             board.put_files({"other.arena": other})
             flash_images[key] = board.snapshot()
         board.wipe(heap_kib, fat=fat, flash_kib=flash_kib, flash=flash_images[key])

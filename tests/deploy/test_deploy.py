@@ -15,6 +15,7 @@ from tests.support.oracles import run_tflm
 from tinyarena_host import TinyArenaError, boards, build, deploy
 from tinyarena_host.arena import package
 from tinyarena_host.cli import main
+from tinyarena_host.compiler.export import arena_of
 from tinyarena_host.project.pipeline import prepare
 
 BOTH = {"net.arena", "other.arena"}
@@ -146,7 +147,7 @@ def test_a_bundle_works_when_copied(get_board, tmp_path):
 def test_what_mip_installs_works(get_board, tmp_path):
     board, index = get_board("m0", package=False), json.loads(mip_index.current_index())
     files = {f"lib/{target}": (mip_index.ROOT / source).read_bytes() for target, source in index["urls"]}
-    board.put_files(files | {"net.arena": prepare(sample(1).save(tmp_path)).arena([board.arch])})
+    board.put_files(files | {"net.arena": arena_of(prepare(sample(1).save(tmp_path)), [board.arch])})
     assert runs(board, "net.arena", sample(1)) and runs(board, "net.arena", sample(1), "python")
 
 

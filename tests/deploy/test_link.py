@@ -15,6 +15,7 @@ from tinyarena_host import TinyArenaError, boards, deploy
 from tinyarena_host.board import ports
 from tinyarena_host.board.session import connect
 from tinyarena_host.cli import main
+from tinyarena_host.compiler.export import arena_of
 from tinyarena_host.project.pipeline import prepare
 
 BOTH = {"net.arena", "other.arena"}
@@ -160,7 +161,7 @@ def test_ctrl_c_on_the_host_cleans_up(deployed, tmp_path):
 
 def deploy_through_noise(board, folder, noise, seed):
     """Whether it succeeded. In any case the board has one of the two models, whole."""
-    files = {seed: prepare(sample(seed).save(folder)).arena([board.arch]) for seed in (1, 2)}
+    files = {seed: arena_of(prepare(sample(seed).save(folder)), [board.arch]) for seed in (1, 2)}
     with Relay(board, noise, seed) as relay:
         try:
             deploy(sample(2).save(folder), port=relay.port, timeout=4)

@@ -8,6 +8,7 @@ from tests.boards.relay import Relay
 from tests.deploy.samples import answer_of, outside_package, runs, sample
 from tinyarena_host import TinyArenaError, deploy
 from tinyarena_host.arena import package
+from tinyarena_host.compiler.export import arena_of
 from tinyarena_host.project.pipeline import prepare
 
 OLD, NEW, OTHER = 1, 2, 3
@@ -102,7 +103,7 @@ def test_cuts_at_every_point_of_replacing_a_package_from_mip_on_fat(get_board, t
     board = get_board("m0", fat=True, flash_kib=512, package=False)
     files = {f"lib/tinyarena/{name}.py": package.sources()[name].read_bytes() for name in package.core_modules()}
     for name, seed in (("net", OLD), ("other", OTHER)):
-        files[f"{name}.arena"] = prepare(sample(seed).save(tmp_path)).arena([board.arch])
+        files[f"{name}.arena"] = arena_of(prepare(sample(seed).save(tmp_path)), [board.arch])
     board.put_files(files)
     cut_everywhere(board, sample(NEW).save(tmp_path), every)
 

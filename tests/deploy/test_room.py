@@ -8,6 +8,7 @@ import pytest
 
 from tests.deploy.samples import older_release, outside_package, runs, sample
 from tinyarena_host import TinyArenaError, deploy
+from tinyarena_host.compiler.export import arena_of
 from tinyarena_host.project.pipeline import prepare
 
 
@@ -34,7 +35,7 @@ def shortfall(message):
 def test_the_least_heap_that_deploy_accepts_is_enough(deployed, tmp_path, units, side):
     large, board = sample(1, units, side), deployed(heap_kib=32)
     model = large.save(tmp_path)
-    board.put_files({"net.arena": prepare(model).arena([board.arch]), "input": large.input})  # spares the upload
+    board.put_files({"net.arena": arena_of(prepare(model), [board.arch]), "input": large.input})  # spares the upload
     message, flash = refusal(board, model), board.snapshot()
     assert "RAM" in message and "smaller model" in message
     least = 32 + shortfall(message) // 1024
@@ -69,7 +70,7 @@ def test_a_heap_filled_at_the_repl_is_emptied(deployed, tmp_path):
 @pytest.mark.parametrize("fat", [False, True])
 def test_a_full_flash_is_refused_and_in_place_is_offered(deployed, tmp_path, fat):
     board, model = deployed(fat=fat), sample(2, 600).save(tmp_path)
-    board.put_files({"net.arena": prepare(sample(1, 600).save(tmp_path, "old")).arena([board.arch])})
+    board.put_files({"net.arena": arena_of(prepare(sample(1, 600).save(tmp_path, "old")), [board.arch])})
     fill_flash(board, leaving=24000)
     message = refusal(board, model, name="second", in_place=True)
     assert shortfall(message) > 5000 and "--in-place" not in message
@@ -130,7 +131,7 @@ def test_a_full_or_absent_romfs_is_refused(deployed, get_board, tmp_path):
 def test_an_upgrade_rebuilds_models_in_romfs_only_when_it_may_rewrite_it(deployed, tmp_path):
     board, model = deployed(is_old=True), sample(2).save(tmp_path)
     with older_release():
-        board.put_romfs({"kept.arena": prepare(sample(4).save(tmp_path, "kept")).arena([board.arch])})
+        board.put_romfs({"kept.arena": arena_of(prepare(sample(4).save(tmp_path, "kept")), [board.arch])})
     assert "/rom/kept.arena must be rebuilt" in refusal(board, model)
     deploy(model, port=board.port, romfs=True)
     for path, seed in {"/rom/net.arena": 2, "/rom/kept.arena": 4, "net.arena": 1}.items():

@@ -17,6 +17,7 @@ from tinyarena.kernels.pooling import Pool, max_pool
 from tinyarena.protocol import STEP
 from tinyarena_host import TinyArenaError, deploy, native, verify
 from tinyarena_host.cli import main
+from tinyarena_host.compiler.export import arena_of
 from tinyarena_host.project.pipeline import prepare, prepare_bytes
 
 BOTH = {"net.arena", "other.arena"}
@@ -113,9 +114,9 @@ def test_verify_names_the_first_step_that_differs(deployed, plant, tmp_path):
 @pytest.mark.parametrize("fat", [False, True])
 def test_a_program_installs_a_model_by_itself(deployed, plant, tmp_path, fat):
     board = deployed(fat)
-    good = prepare(sample(2).save(tmp_path)).arena([board.arch])
+    good = arena_of(prepare(sample(2).save(tmp_path)), [board.arch])
     plant(wrong_pool)
-    bad = {"short": good[:-40], "faulty": prepare(sample(4).save(tmp_path)).arena([board.arch])}
+    bad = {"short": good[:-40], "faulty": arena_of(prepare(sample(4).save(tmp_path)), [board.arch])}
     board.put_files({"good": good, **bad})
     board.run("from tinyarena import Model, install\nchecksum = Model('net.arena').checksum")
     for path, message in {"short": "cut short", "faulty": f"step {POOL_STEP} "}.items():
@@ -128,7 +129,7 @@ def test_a_program_installs_a_model_by_itself(deployed, plant, tmp_path, fat):
 
 
 def test_install_works_under_cpython(tmp_path):
-    data = prepare(sample(1).save(tmp_path)).arena()
+    data = arena_of(prepare(sample(1).save(tmp_path)))
     for name in ("download", "net.arena"):
         (tmp_path / name).write_bytes(data if name == "download" else b"old")
     install(str(tmp_path / "download"), str(tmp_path / "net"))
@@ -138,7 +139,7 @@ def test_install_works_under_cpython(tmp_path):
 
 def passes(build, arch):
     """On that CPU's machine code, starting from RAM that is full of other bytes than the simulator's."""
-    with Model(io.BytesIO(build.arena([arch])), "file", "native", native.emulated_loader(arch)) as model:
+    with Model(io.BytesIO(arena_of(build, [arch])), "file", "native", native.emulated_loader(arch)) as model:
         for start, end in build.layout.memory.gaps[build.layout.program.reset_steps]:
             model._ram[start:end] = b"\x77" * (end - start)
         selftest.check_model(model, "", None)
@@ -195,11 +196,11 @@ def delay():
 @pytest.mark.parametrize("make", [gather, square_root, lambda: loop(1), lambda: loop(0), interleaved, delay])
 def test_awkward_models_have_a_self_test_that_checks_each_step(make):
     build = prepare_bytes(make().build(), "model")
-    assert build.arena() == prepare_bytes(make().build(), "model").arena()
-    assert len(Model(io.BytesIO(build.arena()))._file.attachment("selftest")) < 500
+    assert arena_of(build) == arena_of(prepare_bytes(make().build(), "model"))
+    assert len(Model(io.BytesIO(arena_of(build)))._file.attachment("selftest")) < 500
     passes(build, "armv6m")
     reached = set()
-    with Model(io.BytesIO(build.arena())) as model:
+    with Model(io.BytesIO(arena_of(build))) as model:
         selftest.check_model(model, "", lambda _, step: reached.add(step))
     for index, step in enumerate(build.layout.program.steps):
         written = [view for _, view in step.views() if view.is_written]
@@ -209,7 +210,7 @@ def test_awkward_models_have_a_self_test_that_checks_each_step(make):
 
 
 def assert_blames(build, faulty_step, offset):
-    with Model(io.BytesIO(build.arena())) as model:
+    with Model(io.BytesIO(arena_of(build))) as model:
         advance = model._advance
 
         def spoil():

@@ -16,6 +16,8 @@ from tests.support.tflite_builder import ModelBuilder
 from tinyarena import ArenaError, Model, checksum
 from tinyarena.arena_file import VERSION, ArenaFile
 from tinyarena_host.arena.writer import seal
+from tinyarena_host.compiler.export import arena_of
+from tinyarena_host.compiler.simulator import simulate
 from tinyarena_host.project import pipeline
 
 ENGINES = pytest.mark.parametrize("engine", ["python", "native"])
@@ -23,7 +25,7 @@ ENGINES = pytest.mark.parametrize("engine", ["python", "native"])
 
 def test_a_bare_model_runs_the_python_engine(tmp_path, capsys):
     example = tiny()
-    (tmp_path / "a.arena").write_bytes(example.build.arena(["armv6m"]))
+    (tmp_path / "a.arena").write_bytes(arena_of(example.build, ["armv6m"]))
     with Model(tmp_path / "a.arena") as model:
         io.BytesIO(example.inputs[0].tobytes()).readinto(model.inputs[0].data)
         model.invoke()
@@ -43,7 +45,7 @@ def test_a_bare_model_runs_the_python_engine(tmp_path, capsys):
 def test_elements_have_the_tensor_s_own_type(dtype):
     builder = ModelBuilder()
     builder.op("RESHAPE", [builder.input((1, 2, 2), dtype), builder.constant([4])], [builder.output((4,), dtype)])
-    model = pipeline.prepare_bytes(builder.build(), "copy").simulate("python")
+    model = simulate(pipeline.prepare_bytes(builder.build(), "copy"), "python")
     limits = (np.finfo if dtype == "float32" else np.iinfo)(dtype)
     values = np.array([limits.min, limits.max, 0, 1], dtype)
     for index, value in enumerate(values.tolist()):
@@ -70,7 +72,7 @@ def test_predict_converts_as_tflm_quantises_and_dequantises(engine, dtype):
         [ours.input((1, count), dtype, **quantisation), ours.constant([count])],
         [ours.output((count,), dtype, **quantisation)],
     )
-    model = pipeline.prepare_bytes(ours.build(), "copy").simulate(engine)
+    model = simulate(pipeline.prepare_bytes(ours.build(), "copy"), engine)
 
     rng = np.random.default_rng(0)
     reals = np.concatenate([rng.normal(0, 30, count - 22), (np.arange(-10, 10) + 0.5) * 0.375, [-1e6, 1e6]]).astype(
@@ -92,7 +94,7 @@ def test_predict_converts_as_tflm_quantises_and_dequantises(engine, dtype):
 
 
 def test_predict_names_the_shape_that_it_wanted():
-    model = tiny().build.simulate("python")
+    model = simulate(tiny().build, "python")
     with pytest.raises(ValueError, match=r"\(1, 6\).* 6 numbers.* not 5"):
         model.predict([0] * 5)
     with pytest.raises(TypeError, match="1 inputs"):
@@ -127,7 +129,7 @@ def test_top_names_the_class_that_an_arg_max_has_chosen(tmp_path):
 
 def test_only_one_inference_is_in_flight():
     example = classifier()
-    model = example.build.simulate()
+    model = simulate(example.build)
     slices = model.steps()
     next(slices)
     for start in (model.invoke, model.steps, model.top, lambda: model.predict(bytes(1440))):
@@ -145,7 +147,7 @@ def test_only_one_inference_is_in_flight():
 
 @ENGINES
 def test_an_abandoned_inference_with_state_needs_a_reset(engine):
-    model = pipeline.prepare_bytes(running_sum(), "sum").simulate(engine)
+    model = simulate(pipeline.prepare_bytes(running_sum(), "sum"), engine)
     assert [list(model.predict([1, 2, 3])) for _ in range(2)] == [[1, 2, 3], [2, 4, 6]]
     slices = model.steps()
     next(slices)
@@ -158,7 +160,7 @@ def test_an_abandoned_inference_with_state_needs_a_reset(engine):
 
 def test_a_cancelled_awaitable_frees_the_model():
     example = classifier()
-    model = example.build.simulate()
+    model = simulate(example.build)
 
     async def cancel_and_run():
         task = asyncio.create_task(model.invoke_async())
@@ -173,7 +175,7 @@ def test_a_cancelled_awaitable_frees_the_model():
 
 
 def test_any_damaged_or_missing_byte_is_refused():
-    arena = tiny().build.arena()
+    arena = arena_of(tiny().build)
     for at in range(len(arena)):
         for damaged in (arena[:at], arena[:at] + bytes([arena[at] ^ 1 << at % 8]) + arena[at + 1 :]):
             with pytest.raises(ArenaError):
@@ -181,7 +183,7 @@ def test_any_damaged_or_missing_byte_is_refused():
 
 
 def test_another_format_version_is_refused():
-    arena = bytearray(tiny().build.arena())
+    arena = bytearray(arena_of(tiny().build))
     struct.pack_into("<I", arena, ArenaFile(io.BytesIO(arena))._field(VERSION), 2)
     with pytest.raises(ArenaError, match="format version 2"):
         Model(io.BytesIO(seal(arena)))
@@ -191,7 +193,7 @@ def test_another_format_version_is_refused():
 @pytest.mark.parametrize("change", ["cut", "replace", "swap"])
 def test_weights_that_change_under_a_model_never_give_a_wrong_answer(engine, change):
     example = classifier()
-    model = example.build.simulate(engine, weights="file")
+    model = simulate(example.build, engine, weights="file")
     stream, middle = model._file.stream, model._constants_at + 12_000
     original = stream.getvalue()
     if change == "cut":

@@ -7,6 +7,8 @@ import pytest
 from tests.boards import BoardFailure, firmware
 from tests.support import corpus
 from tests.support.small_models import ARCHS, classifier, tiny
+from tinyarena_host.compiler.export import arena_of
+from tinyarena_host.compiler.simulator import simulate
 from tinyarena_host.project import pipeline
 
 PRELUDE = """
@@ -40,7 +42,7 @@ BENCHMARKS = [f"mlperf_{name}_int8" for name in ("kws", "vww", "ic", "ad")] + [
 
 
 def install(board, build, sample, archs=None, romfs=False):
-    arena = build.arena([ARCHS[board.name]] if archs is None else archs)
+    arena = arena_of(build, [ARCHS[board.name]] if archs is None else archs)
     if romfs:
         board.put_romfs({"a.arena": arena})
     board.put_files({"a.arena": arena, "input": sample.tobytes()})
@@ -75,7 +77,7 @@ def test_predict_and_top_match_the_simulator(each_board):
     example = tiny()
     install(each_board, example.build, example.inputs[0])
     each_board.run("from array import array; model = Model('a.arena')")
-    simulator = example.build.simulate("python")
+    simulator = simulate(example.build, "python")
     whole = [3, 0, 1, 2, 9, 4]
     for values, text in (
         ([0.5, -1.25, 3, 0, 1e9, -2], "{}"),
@@ -120,13 +122,13 @@ def test_too_little_ram_is_named_and_auto_streams(get_board):
 
 def test_damaged_and_replaced_files_are_refused(board):
     example, other = classifier(), classifier(6)
-    arena = example.build.arena(["armv7emsp"])
+    arena = arena_of(example.build, ["armv7emsp"])
     board.put_files(
         {
             "short.arena": arena[:-9],
             "flipped.arena": arena[:9000] + bytes([arena[9000] ^ 4]) + arena[9001:],
             "wild.arena": struct.pack("<I", 0xF0000000) + arena[4:],
-            "other.arena": other.build.arena(["armv7emsp"]),
+            "other.arena": arena_of(other.build, ["armv7emsp"]),
         }
     )
     install(board, example.build, example.inputs[0])

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support import corpus
 from tests.support.small_models import ARCHS, classifier, running_sum, tiny
+from tinyarena_host.compiler.export import arena_of
+from tinyarena_host.compiler.footprint import measure_footprint
 from tinyarena_host.project import pipeline
 
 MEASURE = """
@@ -30,7 +32,7 @@ BUILDS = {
 def test_the_prediction_is_within_a_tenth_or_two_kilobytes(get_board, board_name, engine, name):
     build, board = BUILDS[name](), get_board(board_name, heap_kib=512)
     arch = ARCHS[board_name] if engine == "native" else None
-    arena, footprint = build.arena([arch] if arch else []), build.footprint(arch)
+    arena, footprint = arena_of(build, [arch] if arch else []), measure_footprint(build, arch)
     board.put_romfs({"a.arena": arena})
     board.put_files({"a.arena": arena})
     for home, arguments in HOMES.items():

@@ -10,6 +10,7 @@ import pytest
 from tests.support.int8_networks import Network
 from tests.support.oracles import run_tflm
 from tests.support.tflite_builder import ModelBuilder
+from tinyarena_host.compiler.simulator import simulate
 from tinyarena_host.project.pipeline import prepare_bytes, run_samples
 
 
@@ -46,7 +47,7 @@ def reference(data, samples):
     """TFLM's wheel exists for Linux only. Elsewhere the simulator, which is tested against it, stands in."""
     if importlib.util.find_spec("tflite_micro"):
         return run_tflm(data, samples)
-    with prepare_bytes(data, "model").simulate("python") as model:
+    with simulate(prepare_bytes(data, "model"), "python") as model:
         return [run_samples(model, [values[None] for values in sample]) for sample in samples]
 
 

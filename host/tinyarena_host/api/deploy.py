@@ -47,7 +47,7 @@ def deploy(
     """Install `model` and the device package, once they have passed a self-test on the board."""
     port_options = PortOptions.take(options)
     program = None if main is None else _read_program(main)
-    build = prepare(model, BuildOptions.of(**options))
+    build = prepare(model, BuildOptions(**options))
     path = _board_path(build.name if name is None else name, romfs)
     with connect(port, port_options, progress) as session:
         candidate = Candidate(build, session.choose_arch(engine, build.notes))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..arena import package
 from ..compiler.build import Build
+from ..compiler.export import arena_of
 from ..files import PathLike, write_file
 from ..graph.errors import TinyArenaError
 
@@ -15,7 +16,7 @@ def write_bundle(build: Build, archs: Sequence[str], folder: PathLike) -> list[P
     """NAME.arena and lib/tinyarena/. With no `archs`, the bundle is for the python engine."""
     modules = package.compile_modules(package.modules_for(build, native=bool(archs)))
     files = {Path(folder, "lib", "tinyarena", path): data for path, data in modules.items()}
-    files[Path(folder, f"{build.name}.arena")] = build.arena(archs)
+    files[Path(folder, f"{build.name}.arena")] = arena_of(build, archs)
     try:
         for parent in {file.parent for file in files}:
             parent.mkdir(parents=True, exist_ok=True)

@@ -11,6 +11,7 @@ from typing import Any
 from tinyarena import ArenaError, Model
 
 from ..compiler.build import Build, check_weights
+from ..compiler.simulator import simulate
 from .errors import BoardRaised
 from .ports import PortOptions
 from .session import Progress, connect
@@ -104,7 +105,7 @@ class RemoteModel(Model):
     def _nested(self, name: str) -> Model:
         if name not in self._candidate.build.nested:
             return super()._nested(name)  # which explains
-        return self._candidate.build.nested[name].simulate()
+        return simulate(self._candidate.build.nested[name])
 
 
 @contextlib.contextmanager

@@ -8,6 +8,8 @@ from functools import cached_property
 
 from ..arena import package
 from ..compiler.build import Build
+from ..compiler.export import arena_of
+from ..compiler.footprint import measure_ram
 from ..graph.errors import TinyArenaError
 from .errors import BoardRaised, BoardSilent
 from .session import Session
@@ -29,7 +31,7 @@ class Candidate:
 
     @cached_property
     def data(self) -> bytes:
-        return self.build.arena([self.arch] if self.arch else [])
+        return arena_of(self.build, [self.arch] if self.arch else [])
 
     @property
     def engine(self) -> str:
@@ -50,7 +52,7 @@ class Candidate:
 
 def check_ram(session: Session, candidate: Candidate, homes: tuple[str, ...] = ("file", "ram")) -> bool:
     """Refuse a model that cannot fit. Returns whether it should be given an empty heap."""
-    needs = candidate.build.ram(candidate.arch)
+    needs = measure_ram(candidate.build, candidate.arch)
     need = min((needs[home] for home in homes), key=lambda need: need.total)
     testing = _TESTING_BYTES + _CHECK_BYTES * len(candidate.build.layout.program.steps)
     free, largest = session.heap()

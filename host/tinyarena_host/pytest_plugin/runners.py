@@ -18,6 +18,8 @@ from ..board.session import connect
 from ..board.trial import Candidate, use_package
 from ..board.workspace import Workspace
 from ..compiler.build import Build
+from ..compiler.export import arena_of
+from ..compiler.simulator import simulate
 from ..files import PathLike
 from ..project.options import BuildOptions
 from ..project.pipeline import prepare_bytes, read_model_file
@@ -33,17 +35,17 @@ class Simulator:
         """Before a test's first use of the target."""
 
     def load(self, model: PathLike, engine: str, weights: str, options: Mapping[str, Any]) -> Model:
-        return self._build(model, options).simulate(engine, weights)
+        return simulate(self._build(model, options), engine, weights)
 
     def arena_file(self, model: PathLike, engine: str, options: Mapping[str, Any]) -> str:
         build = self._build(model, options)
         folder = self.resources.enter_context(tempfile.TemporaryDirectory())
         file = Path(folder, f"{build.name}.arena")
-        file.write_bytes(build.arena())
+        file.write_bytes(arena_of(build))
         return str(file)
 
     def _build(self, model: PathLike, options: Mapping[str, Any]) -> Build:
-        data, build_options = read_model_file(model), BuildOptions.of(**options)
+        data, build_options = read_model_file(model), BuildOptions(**options)
         key = data, repr(build_options)
         if key not in self._builds:
             self._builds[key] = prepare_bytes(data, str(model), build_options)
