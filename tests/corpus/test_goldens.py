@@ -11,6 +11,8 @@ from tests.boards import SPECS
 from tests.support import board_samples, corpus
 from tests.support.engines import assert_close, run
 from tests.support.oracles import run_tflm
+from tinyarena_host.compiler.footprint import measure_footprint
+from tinyarena_host.compiler.simulator import simulate
 from tinyarena_host.project import pipeline
 
 pytestmark = corpus.needs_corpus
@@ -27,7 +29,7 @@ QUICK_ON_BOARDS = ("hello_world_f32", "mnist_lstm_int8", "lstm_loop_float", "sea
 
 @cache
 def build_of(name):
-    return pipeline.prepare(corpus.entry(name).path, pipeline.BuildOptions.of(**OPTIONS.get(name, {})))
+    return pipeline.prepare(corpus.entry(name).path, pipeline.BuildOptions(**OPTIONS.get(name, {})))
 
 
 def golden_steps(name):
@@ -47,7 +49,7 @@ def with_more_outputs(name, indices):
 @pytest.mark.parametrize("name", [entry.name for entry in corpus.entries()])
 def test_in_the_simulator(name):
     samples, expected = golden_steps(name)
-    assert_close(run(build_of(name).simulate(), samples), expected, corpus.entry(name).tolerance, "simulator")
+    assert_close(run(simulate(build_of(name)), samples), expected, corpus.entry(name).tolerance, "simulator")
 
 
 def test_every_layer_of_the_model_whose_output_never_changes():
@@ -55,7 +57,7 @@ def test_every_layer_of_the_model_whose_output_never_changes():
     with np.load(corpus.entry(name).path.with_suffix(".tensors.npz")) as arrays:
         layers = {int(key[1:]): values for key, values in arrays.items() if key != "t53"}
     build = pipeline.prepare_bytes(with_more_outputs(name, layers), name)
-    results = [outputs[1:] for outputs in run(build.simulate(), golden_steps(name)[0])]
+    results = [outputs[1:] for outputs in run(simulate(build), golden_steps(name)[0])]
     assert_close(results, zip(*layers.values(), strict=True), 0, "simulator")
 
 
@@ -69,7 +71,7 @@ def test_every_layer_of_the_model_whose_output_never_changes():
 @pytest.mark.parametrize("board_name", ["m0", "m4", "rv32"])
 def test_on_a_board(get_board, board_name, name):
     build = build_of(name)
-    if (need := build.footprint(SPECS[board_name].arch).ram["file"].total) > HEAP_KIB * 1024:
+    if (need := measure_footprint(build, SPECS[board_name].arch).ram["file"].total) > HEAP_KIB * 1024:
         pytest.skip(f"needs {need} bytes of heap")
     samples, expected = golden_steps(name)
     board = get_board(board_name, HEAP_KIB)

@@ -6,6 +6,7 @@ import pytest
 from tests.support.sensor_models import echo_build, quantised
 from tinyarena.motion import Window
 from tinyarena_host import TinyArenaError
+from tinyarena_host.compiler.simulator import simulate
 from tinyarena_host.inputs.data import load_samples, read_labels
 
 VALUES = [[0.125, -1.5, 9.81], [1234.5, 2.25, -0.75], [3, -4.125, 1.234], [-0.001, 17, 2500.25]]
@@ -175,7 +176,7 @@ def test_a_recording_gives_the_devices_windows(load, shape):
     readings = np.random.default_rng(0).normal(size=(30, 3)).round(4)
     options = {"hop": 5, "mean": (0.1, 0.2, 0.3), "std": 0.7}
     found = load("\n".join(",".join(map(str, row)) for row in readings), shape, "int8", 0.04, 5, **options).inputs[0]
-    model = echo_build(shape, "int8", 0.04, 5, **options).simulate("python")
+    model = simulate(echo_build(shape, "int8", 0.04, 5, **options), "python")
     window, wanted = Window(model), []
     for reading in readings:
         window.add(reading)

@@ -17,6 +17,8 @@ from tests.support.small_models import classifier, running_sum
 from tinyarena import Model
 from tinyarena.arena_file import FORMAT_VERSION
 from tinyarena.motion import Window
+from tinyarena_host.compiler.export import arena_of
+from tinyarena_host.compiler.simulator import run_samples
 from tinyarena_host.project import pipeline
 
 HERE = Path(__file__).parent
@@ -25,7 +27,7 @@ SAMPLES = sorted(HERE.glob("version_*.arena"))
 
 def test_flatc_reads_the_file_by_its_schema(tmp_path):
     require(shutil.which("flatc"), "flatc is missing: install Debian's flatbuffers-compiler")
-    arena = classifier().build.arena(["armv6m", "rv32imc"])
+    arena = arena_of(classifier().build, ["armv6m", "rv32imc"])
     (tmp_path / "a.arena").write_bytes(arena)
     schema = HERE.parents[1] / "schemas" / "arena.fbs"
     subprocess.run(
@@ -54,13 +56,13 @@ def test_the_same_model_gives_the_same_bytes_in_another_process(tmp_path):
     (tmp_path / "model.tflite").write_bytes(classifier().data)
     command = [sys.executable, "-m", "tinyarena_host", "build", "model.tflite", "--arch", "rv32imc", "--arch", "armv6m"]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
-    assert (tmp_path / "model.arena").read_bytes() == classifier().build.arena(["armv6m", "rv32imc"])
+    assert (tmp_path / "model.arena").read_bytes() == arena_of(classifier().build, ["armv6m", "rv32imc"])
 
 
 def test_building_an_arena_again_changes_nothing_and_weights_are_stored_once():
     for data in (running_sum(), classifier().data):
-        arena = pipeline.prepare_bytes(data, "first").arena()
-        assert pipeline.prepare_bytes(arena, "again").arena() == arena
+        arena = arena_of(pipeline.prepare_bytes(data, "first"))
+        assert arena_of(pipeline.prepare_bytes(arena, "again")) == arena
     assert len(arena) < 1.15 * len(data)
 
 
@@ -69,8 +71,8 @@ def test_building_an_arena_again_changes_nothing_and_weights_are_stored_once():
     "entry", corpus.entries("tflite", "keras", "circle", "mindspore"), ids=lambda entry: entry.name
 )
 def test_every_corpus_model_survives_a_second_build(entry):
-    arena = pipeline.prepare(entry.path).arena()
-    assert pipeline.prepare_bytes(arena, "again").arena() == arena
+    arena = arena_of(pipeline.prepare(entry.path))
+    assert arena_of(pipeline.prepare_bytes(arena, "again")) == arena
 
 
 def test_there_is_a_sample_of_the_current_version():
@@ -85,7 +87,7 @@ def test_a_released_file_opens_whole(sample, tmp_path):
     tinyarena_host.build(sample, tmp_path / "migrated.arena")
     paths = [tmp_path / "migrated.arena", *([sample] if sample.stem == f"version_{FORMAT_VERSION}" else [])]
     for model in (tinyarena_host.load(sample), *map(Model, paths)):
-        for result, expected in zip(pipeline.run_samples(model, inputs), outputs, strict=True):
+        for result, expected in zip(run_samples(model, inputs), outputs, strict=True):
             np.testing.assert_array_equal(result, expected)
         assert {label for label, _ in model.top(3)} == {"left", "right", "still"}
         window, loads = Window(model), 0

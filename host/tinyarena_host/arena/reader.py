@@ -1,68 +1,98 @@
-"""Takes from an arena what is needed to build it again: its graph and its attachments."""
+"""Takes from an arena of any released version what is needed to build it again: its graph and its attachments.
+
+Nothing here comes from the device's parser, which knows only the current version.
+"""
 
 from __future__ import annotations
 
-import io
 import struct
 import zlib
 from dataclasses import dataclass
 
-from tinyarena import arena_file as fields
-from tinyarena.arena_file import ArenaError, ArenaFile
+from flatbuffers.table import Table
 
-from ..formats.flatbuffer import identifier
-from ..graph import Graph, limits
+from ..graph import Graph
 from ..graph.errors import TinyArenaError
+from ..graph.limits import Damaged
 from ..graph.structure import check_structure
 from . import source
-from .writer import IDENTIFIER
+from .versions import CHECKSUM, FILE_SIZE, IDENTIFIER, SLOTS, VERSION, Slots, Stored, upgrade
 
-_ATTACHMENT = struct.Struct("<4I")
-_MALFORMED = (
-    LookupError,
-    ValueError,
-    TypeError,
-    AttributeError,
-    ArithmeticError,
-    RecursionError,
-    struct.error,
-    zlib.error,
-)
+_ATTACHMENT = struct.Struct("<4I")  # the spans of its name and its data
 
 
 @dataclass
 class ArenaContents:
     graph: Graph
-    attachments: dict[str, bytes]  # without the source
+    attachments: dict[str, bytes]  # without the source, and as the current version has them
 
 
 def is_arena(data: bytes) -> bool:
-    return identifier(data) == IDENTIFIER
+    return data[4:8] == IDENTIFIER
 
 
 def read_arena(data: bytes, name: str) -> ArenaContents:
     try:
-        file = ArenaFile(io.BytesIO(data))
-        attachments = _attachments(file, data)
-        graph = source.decode_source(attachments.pop(source.ATTACHMENT), _vector(file, data, fields.CONSTANTS))
+        version = _checked_version(data)
+        if version > max(SLOTS):
+            raise TinyArenaError(
+                f"{name} has format version {version}, so a newer tinyarena wrote it. "
+                "Upgrade tinyarena, or build again from the source model."
+            )
+        stored = upgrade(_stored(data, SLOTS[version]), version)
+        graph = source.decode_source(stored.attachments.pop(source.ATTACHMENT, b""), stored.constants)
         check_structure(graph)
-    except (*_MALFORMED, limits.Damaged) as error:
-        if isinstance(error, ArenaError) and "format version" in str(error):
-            raise TinyArenaError(f"{name} is damaged, or a newer tinyarena wrote it. Upgrade tinyarena.") from None
-        raise TinyArenaError(f"{name} is damaged or cut short. Build or copy it again.") from None
-    return ArenaContents(graph, attachments)
+    except Damaged as cause:
+        raise TinyArenaError(f"{name} is damaged or cut short: {cause}. Build or copy it again.") from None
+    return ArenaContents(graph, stored.attachments)
 
 
-def _vector(file: ArenaFile, data: bytes, slot: int, itemsize: int = 1) -> bytes:
-    start, count = file.vector(slot)
-    return data[start : start + count * itemsize]
+def _checked_version(data: bytes) -> int:
+    size, checksum_at = _word(data, _field(data, FILE_SIZE)), _field(data, CHECKSUM)
+    if size > len(data):
+        raise Damaged(f"it has {len(data):,} of its {size:,} bytes")
+    if _word(data, checksum_at) != zlib.crc32(data[checksum_at + 4 : size], zlib.crc32(data[:checksum_at])):
+        raise Damaged("its checksum is wrong")
+    if not (version := _word(data, _field(data, VERSION))):
+        raise Damaged("it has no format version")
+    return version
 
 
-def _attachments(file: ArenaFile, data: bytes) -> dict[str, bytes]:
-    blobs = _vector(file, data, fields.BLOBS)
-    entries = list(_ATTACHMENT.iter_unpack(_vector(file, data, fields.ATTACHMENTS, _ATTACHMENT.size)))
+def _stored(data: bytes, slots: Slots) -> Stored:
+    blobs = _vector(data, slots.blobs)
+    entries = list(_ATTACHMENT.iter_unpack(_vector(data, slots.attachments, _ATTACHMENT.size)))
     if sum(name_size + size for _, name_size, _, size in entries) > 4 * len(data):
-        raise ValueError("the attachments do not fit the file")
-    return {
-        blobs[name_at : name_at + name_size].decode(): blobs[at : at + size] for name_at, name_size, at, size in entries
+        raise Damaged("its attachments are larger than the file")
+    attachments = {
+        _part(blobs, name_at, name_size).decode(errors="replace"): _part(blobs, at, size)
+        for name_at, name_size, at, size in entries
     }
+    return Stored(_vector(data, slots.constants), attachments)
+
+
+def _field(data: bytes, slot: int) -> int:
+    """Where a field of the root table is. A sound file has them all."""
+    root = Table(data, _word(data, 0))
+    try:
+        offset = root.Offset(4 + 2 * slot)
+    except (struct.error, TypeError):  # how the library meets an offset after the file's end, or before its start
+        offset = 0
+    if not offset:
+        raise Damaged("its table of contents is incomplete")
+    return int(root.Pos + offset)
+
+
+def _vector(data: bytes, slot: int, item_size: int = 1) -> bytes:
+    at = _field(data, slot)
+    at += _word(data, at)
+    return _part(data, at + 4, _word(data, at) * item_size)
+
+
+def _word(data: bytes, at: int) -> int:
+    return int.from_bytes(_part(data, at, 4), "little")
+
+
+def _part(data: bytes, at: int, size: int) -> bytes:
+    if at + size > len(data):
+        raise Damaged("it points to data beyond its end")
+    return data[at : at + size]

@@ -10,15 +10,19 @@ import json
 import math
 import struct
 import zlib
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ..graph import Array, Graph, Operator, Quantisation, Tensor, limits
+from ..graph import Array, DType, Graph, Operator, Quantisation, Tensor, limits
+from ..graph.limits import Damaged
 from ..program.plan import Layout
 
 ATTACHMENT = "source"
 _NUMBER_KINDS = "biuf"
+_TYPES = {np.dtype(code).name: np.dtype(code) for code in "?bBhHiIqQefdFDO"}
+_MALFORMED = "its copy of the model is malformed"
+_Value = TypeVar("_Value")
 
 
 class _Encoder:
@@ -86,50 +90,80 @@ def encode_source(graph: Graph, layout: Layout) -> bytes:
 
 
 def decode_source(source: bytes, constants: bytes) -> Graph:
-    """Raises one of Python's own errors if the source is malformed."""
-    data = zlib.decompressobj().decompress(source, limits.MOST_FILE_BYTES)
-    end = 4 + struct.unpack_from("<I", data)[0]
-    document, pool = json.loads(data[4:end]), data[end:]
-    tensors = {index: _tensor(entry, constants, pool) for index, entry in enumerate(document["tensors"])}
-    return _graph(document["graph"], tensors)
+    """Raises Damaged if the source is malformed."""
+    try:
+        data = zlib.decompressobj().decompress(source, limits.MOST_FILE_BYTES)
+        end = 4 + int.from_bytes(data[:4], "little")
+        document = json.loads(data[4:end])
+    except (zlib.error, ValueError, RecursionError):
+        raise Damaged(_MALFORMED) from None
+    pool = data[end:]
+    tensors = [_tensor(entry, constants, pool) for entry in _items(document, "tensors", dict)]
+    return _graph(_get(document, "graph", dict), tensors, 0)
 
 
-def _array(place: dict[str, Any], dtype: Any, shape: tuple[int, ...], constants: bytes, pool: bytes) -> Array:
-    buffer, offset = (pool, place["pool"]) if "pool" in place else (constants, place["constants"])
+def _require(condition: object) -> None:
+    if not condition:
+        raise Damaged(_MALFORMED)
+
+
+def _get(entry: Any, key: str, kind: type[_Value]) -> _Value:
+    value = entry.get(key) if isinstance(entry, dict) else None
+    if not isinstance(value, kind):
+        raise Damaged(_MALFORMED)
+    return value
+
+
+def _items(entry: Any, key: str, kind: type[_Value]) -> list[_Value]:
+    items = _get(entry, key, list)
+    _require(all(type(item) is kind for item in items))
+    return items
+
+
+def _array(place: dict[str, Any], dtype: DType, shape: tuple[int, ...], constants: bytes, pool: bytes) -> Array:
+    home, buffer = ("pool", pool) if "pool" in place else ("constants", constants)
+    offset = _get(place, home, int)
     strides = place.get("strides")
+    _require(strides is None or isinstance(strides, list | tuple))
     # numpy checks neither that the offset is positive nor that its own sums do not overflow.
-    is_near = all(isinstance(step, int) and 0 <= step <= max(len(buffer), 8) for step in (offset, *(strides or ())))
-    is_small = math.prod(shape) <= len(buffer) and min(shape, default=0) >= 0
-    if np.dtype(dtype).kind not in _NUMBER_KINDS or not is_near or not is_small:
-        raise ValueError("an array does not fit the file")
-    return np.ndarray(shape, dtype, buffer, offset, strides).copy()
+    _require(all(type(step) is int and 0 <= step <= max(len(buffer), 8) for step in (offset, *(strides or ()))))
+    _require(dtype.kind in _NUMBER_KINDS and math.prod(shape) <= len(buffer) and min(shape, default=0) >= 0)
+    try:
+        return np.ndarray(shape, dtype, buffer, offset, strides).copy()
+    except (TypeError, ValueError):  # the view does not fit the buffer
+        raise Damaged(_MALFORMED) from None
 
 
 def _tensor(entry: dict[str, Any], constants: bytes, pool: bytes) -> Tensor:
-    dtype = np.dtype(np.sctypeDict[entry["type"]])
-    tensor = Tensor(str(entry["name"]), dtype, tuple(map(int, entry["shape"])), is_variable="variable" in entry)
+    _require(_get(entry, "type", str) in _TYPES)
+    dtype, shape = _TYPES[entry["type"]], tuple(_items(entry, "shape", int))
+    tensor = Tensor(_get(entry, "name", str), dtype, shape, is_variable="variable" in entry)
+    limits.check_shape(shape, tensor.name)
     if "data" in entry:
-        tensor.data = _array(entry["data"], dtype, tensor.shape, constants, pool)
+        tensor.data = _array(_get(entry, "data", dict), dtype, shape, constants, pool)
     if quantisation := entry.get("quantisation"):
-        count = (max(quantisation["count"], 1),)
-        scales = _array(quantisation["scales"], np.float32, count, constants, pool)
-        zero_points = _array(quantisation["zero_points"], np.int64, count, constants, pool)
-        bits = quantisation["bits"]
-        tensor.quantisation = Quantisation(scales, zero_points, int(quantisation["axis"]), bits and int(bits))
+        count = (max(_get(quantisation, "count", int), 1),)
+        scales = _array(_get(quantisation, "scales", dict), _TYPES["float32"], count, constants, pool)
+        zero_points = _array(_get(quantisation, "zero_points", dict), _TYPES["int64"], count, constants, pool)
+        bits = None if quantisation.get("bits") is None else _get(quantisation, "bits", int)
+        tensor.quantisation = Quantisation(scales, zero_points, _get(quantisation, "axis", int), bits)
     return tensor
 
 
-def _graph(entry: dict[str, Any], tensors: dict[int, Tensor]) -> Graph:
+def _graph(entry: dict[str, Any], tensors: list[Tensor], depth: int) -> Graph:
+    def tensor(index: Any) -> Tensor:
+        _require(type(index) is int and 0 <= index < len(tensors))
+        return tensors[int(index)]
+
+    limits.check_limit(depth, limits.MOST_NESTING, "levels of subgraphs")
     operators = [
         Operator(
-            str(op["kind"]),
-            [None if index is None else tensors[index] for index in op["inputs"]],
-            [tensors[index] for index in op["outputs"]],
-            dict(op["options"]),
-            [_graph(subgraph, tensors) for subgraph in op["subgraphs"]],
+            _get(op, "kind", str),
+            [None if index is None else tensor(index) for index in _get(op, "inputs", list)],
+            [*map(tensor, _get(op, "outputs", list))],
+            _get(op, "options", dict),
+            [_graph(subgraph, tensors, depth + 1) for subgraph in _items(op, "subgraphs", dict)],
         )
-        for op in entry["operators"]
+        for op in _items(entry, "operators", dict)
     ]
-    return Graph(
-        [tensors[index] for index in entry["inputs"]], [tensors[index] for index in entry["outputs"]], operators
-    )
+    return Graph([*map(tensor, _get(entry, "inputs", list))], [*map(tensor, _get(entry, "outputs", list))], operators)

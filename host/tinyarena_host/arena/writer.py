@@ -18,11 +18,11 @@ from ..graph.errors import TinyArenaError
 from ..program.plan import Layout
 from ..program.steps import Port, align
 from .tables import step_tables
+from .versions import IDENTIFIER
 
 if TYPE_CHECKING:
     from ..native import NativeSection
 
-IDENTIFIER = b"TARN"
 _ALIGNMENT = 8
 _MOST_BYTES = 2**29  # an array argument has 30 bits for its offset, and is signed
 
