@@ -16,13 +16,5 @@ class Finished(NamedTuple):
 
 def finished_steps(model: Model) -> Iterator[Finished]:
     """One inference, which pauses after each step."""
-    step = model._reset_steps
-    for _ in model._paced(EACH_STEP):
-        finished = Finished(step, model._cursor[STEP])
-        yield finished
-        step = finished.following
-
-
-def ram_of(model: Model) -> bytearray:
-    """The block that holds the tensors, state and scratch."""
-    return model._ram
+    for step in stepping.executed_steps(model):
+        yield Finished(step, stepping.next_step(model))
