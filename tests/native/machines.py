@@ -6,6 +6,7 @@ import shutil
 
 from tests.support.requirements import require
 from tinyarena_host import native
+from tinyarena_host.native.targets.xtensa.cpus import Xtensa
 from tinyarena_host.program.steps import Helper
 
 BOARD_CPUS = tuple(arch for arch in native.ARCHS if arch != "armv7emdp")  # which has the code of armv7emsp
@@ -13,9 +14,10 @@ CPUS = ("host", "host-checked", *BOARD_CPUS)
 
 
 def loader_for(arch):
-    if native.find_target(arch).family.startswith("xtensa"):
+    target = native.find_target(arch)
+    if isinstance(target, Xtensa):
         require(shutil.which("qemu-xtensa"), "qemu-xtensa is missing: install Debian's qemu-user")
-    return native.host_loader(arch == "host-checked") if arch.startswith("host") else native.emulated_loader(arch)
+    return target.loader()
 
 
 def linked(code, loader):

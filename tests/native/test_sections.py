@@ -18,9 +18,9 @@ from tinyarena import dispatch
 from tinyarena.kernels.subset import Ints, Step
 from tinyarena.model import ArenaError
 from tinyarena_host import native
-from tinyarena_host.native import variants as tuned
 from tinyarena_host.native.llvm.machine import Machine, binding
 from tinyarena_host.native.sections import _translate_step
+from tinyarena_host.native.variants import registry
 from tinyarena_host.project import pipeline
 
 
@@ -49,12 +49,12 @@ def with_scaling_steps(monkeypatch, factors, amount=3):
     build = chain_of_layers(len(factors) - 1)
     factor_of = dict(zip(build.layout.program.steps, factors, strict=True))
 
-    def tune(step, target, room):
+    def choose(step, target, room):
         target = step.view("target")
         arguments = {"target": target, "unread": target, "factor": factor_of[step], "amount": amount}
-        return replace(step, kernel=scale, arguments=arguments, specialised=frozenset(["factor"]))
+        return None, replace(step, kernel=scale, arguments=arguments, specialised=frozenset(["factor"]))
 
-    monkeypatch.setattr(tuned, "tune", tune)
+    monkeypatch.setattr(registry, "choose", choose)
     return build
 
 

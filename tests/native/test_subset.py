@@ -13,6 +13,7 @@ from tinyarena.kernels.subset import Step, f32, wrap_i32
 from tinyarena_host import native
 from tinyarena_host.graph.errors import TinyArenaError
 from tinyarena_host.native import mpy
+from tinyarena_host.native.emulators.loader import EmulationFault
 from tinyarena_host.native.intrinsics import (
     advance,
     as_int8,
@@ -27,7 +28,6 @@ from tinyarena_host.native.intrinsics import (
 )
 from tinyarena_host.native.ir import I32, Function, Pointer, Record, Variable
 from tinyarena_host.native.link import LinkError
-from tinyarena_host.native.loaders.emulated import EmulationFault
 from tinyarena_host.native.subset import SubsetError, Translator
 from tinyarena_host.program.steps import Helper
 

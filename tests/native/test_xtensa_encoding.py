@@ -13,12 +13,12 @@ from tests.native.machines import compiled, linked, loader_for
 from tinyarena.dispatch import window_sum
 from tinyarena_host import native
 from tinyarena_host.native import mpy
+from tinyarena_host.native.emulators.loader import EmulationFault
 from tinyarena_host.native.intrinsics import assembled
 from tinyarena_host.native.link import LinkError
-from tinyarena_host.native.loaders.emulated import EmulationFault
-from tinyarena_host.native.loaders.qemu import qemu_command
-from tinyarena_host.native.xtensa.assembler import OPPOSITE, SP, Assembler, Label
-from tinyarena_host.native.xtensa.encoding import FORMS, Option, encode
+from tinyarena_host.native.targets.xtensa.assembler import OPPOSITE, SP, Assembler, Label
+from tinyarena_host.native.targets.xtensa.emulator import qemu_command
+from tinyarena_host.native.targets.xtensa.encoding import FORMS, Option, encode
 from tinyarena_host.program.steps import Helper
 
 _START = 0x400000

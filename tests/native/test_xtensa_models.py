@@ -14,6 +14,7 @@ from tinyarena.kernels.subset import int64, wrap_i32
 from tinyarena.model import Model
 from tinyarena_host import native
 from tinyarena_host.compiler import profiler
+from tinyarena_host.compiler.export import arena_of
 from tinyarena_host.native.intrinsics import noinline, stack_words
 from tinyarena_host.project import pipeline
 
@@ -78,8 +79,8 @@ def test_streamed_weights_and_slices():
 def test_corpus_models(name):
     entry = corpus.entry(name)
     samples, expected = ([*zip(*arrays, strict=True)] for arrays in entry.golden())
-    options = pipeline.BuildOptions.of(**({"shape": "1,24,24,1"} if name == "espcn_x2" else {}))
-    arena = pipeline.prepare(entry.path, options).arena(["xtensawin"])
+    options = pipeline.BuildOptions(**({"shape": "1,24,24,1"} if name == "espcn_x2" else {}))
+    arena = arena_of(pipeline.prepare(entry.path, options), ["xtensawin"])
     model = Model(io.BytesIO(arena), "ram", "native", loader_for("xtensawin"))
     assert_close(run(model, samples[:8]), expected[:8], entry.tolerance, "xtensawin")
 

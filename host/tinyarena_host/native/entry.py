@@ -10,7 +10,7 @@ from tinyarena.kernels.subset import Ints
 
 from .intrinsics import advance, as_uint8, stack_words, store_address
 from .ir import I32, RANGE_FIELDS, Block, Const, Function, Pointer, Value, Variable
-from .subset.emitter import Emitter
+from .subset.builder import IrBuilder
 
 # A step's KERNEL word is the kernel's number, and above it how many arrays and numbers its record holds.
 ARRAYS_SHIFT = 16
@@ -76,7 +76,7 @@ def _resolve(word: int, cursor: Ints, step: Ints, ram: Ints, constants: Ints) ->
 def kernel_switch(kernels: Sequence[Function]) -> Function:
     """Calls the kernel of a given number, found by halving."""
     number, record = Variable(I32), Variable(WORDS)
-    out = Emitter(Function(KERNEL_SWITCH.name, [number, record], [I32], inline=False))
+    out = IrBuilder(Function(KERNEL_SWITCH.name, [number, record], [I32], inline=False))
 
     def choose(first: int, end: int) -> None:
         if end - first <= 1:
@@ -96,7 +96,7 @@ def kernel_switch(kernels: Sequence[Function]) -> Function:
 def viper_entry(function: Function) -> Function:
     """`(self, argument count, keyword count, arguments)`, as MicroPython calls it. The firmware unboxes and boxes."""
     this, objects = Variable(WORDS), Variable(WORDS)
-    out = Emitter(Function("entry", [this, Variable(I32), Variable(I32), objects], [I32]))
+    out = IrBuilder(Function("entry", [this, Variable(I32), Variable(I32), objects], [I32]))
 
     def follow(words: Value, index: int) -> Value:
         return out.emit("reinterpret", WORDS, out.emit("load", I32, words, Const(index, I32)))

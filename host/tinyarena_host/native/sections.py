@@ -5,19 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from tinyarena.native import CONVENTION
 
+from ..program.plan.layout import Layout
 from ..program.steps import Helper, Kernel, Step, View, align, typecode
 from . import entry
-from . import variants as tuned
 from .ir import ELEMENTS, F32, I32, RANGE_FIELDS, U8, Const, Function, Number, Pointer, Record
 from .subset import Translator
-from .targets import Target, find_target
-
-if TYPE_CHECKING:
-    from ..program.plan.layout import Layout
+from .target import Target
+from .targets import find_target
+from .variants import registry
 
 _SLOTS_GRAIN = 32  # models whose largest records round up alike share their compiled loop
 
@@ -36,7 +34,7 @@ class NativeSection:
 
 def tuned_steps(layout: Layout, arch: str) -> list[Step]:
     target = find_target(arch)
-    return [tuned.tune(step, target, layout.scratch_room(index)) for index, step in enumerate(layout.program.steps)]
+    return [registry.choose(step, target, layout.scratch_room(at))[1] for at, step in enumerate(layout.program.steps)]
 
 
 def ram_bytes(layout: Layout, arch: str) -> int:
@@ -45,7 +43,11 @@ def ram_bytes(layout: Layout, arch: str) -> int:
 
 
 def compile_model(layout: Layout, arch: str) -> NativeSection:
-    target, steps = find_target(arch), tuned_steps(layout, arch)
+    return compile_steps(layout, tuned_steps(layout, arch), find_target(arch))
+
+
+def compile_steps(layout: Layout, steps: list[Step], target: Target) -> NativeSection:
+    """`steps` stand in for the program's own."""
     kernels: dict[str, Function] = {}
     step_words: list[int] = []
     arguments: list[int] = []

@@ -10,7 +10,7 @@ from typing import Any
 from tinyarena.kernels.subset import divide_f32, divide_truncating, f32
 
 from ..ir import F32, I32, I64, U32, U64, Const, Number, Type, Value
-from .emitter import Emitter
+from .builder import IrBuilder
 from .source import OutsideSubset
 
 _BY_RANK = (I32, U32, I64, U64)
@@ -64,7 +64,7 @@ def common_type(*values: Value) -> Number:
     return max([widest, *(max(each.type, I64, key=_BY_RANK.index) for each in misfits)], key=_BY_RANK.index)
 
 
-def convert(out: Emitter, value: Value, type_: Number, exact: bool = True) -> Value:
+def convert(out: IrBuilder, value: Value, type_: Number, exact: bool = True) -> Value:
     """To another number type. If not `exact`, an integer wraps and a float is rounded."""
     if isinstance(value, Const):
         if type_ == F32:
@@ -79,7 +79,7 @@ def convert(out: Emitter, value: Value, type_: Number, exact: bool = True) -> Va
     return value if number_type(value) == type_ else out.emit("convert", type_, value, exact=exact)
 
 
-def coerce(out: Emitter, value: Value, type_: Type) -> Value:
+def coerce(out: IrBuilder, value: Value, type_: Type) -> Value:
     """The conversion that an assignment, a call or a return makes without being asked."""
     if value.type == type_ and not isinstance(value, Const):
         return value
@@ -88,12 +88,12 @@ def coerce(out: Emitter, value: Value, type_: Type) -> Value:
     return convert(out, value, type_)
 
 
-def settle(out: Emitter, value: Value) -> Value:
+def settle(out: IrBuilder, value: Value) -> Value:
     """Give a literal a type of its own."""
     return convert(out, value, value.type) if isinstance(value, Const) else value
 
 
-def binary(out: Emitter, op: str, left: Value, right: Value, wrap: Number | None = None) -> Value:
+def binary(out: IrBuilder, op: str, left: Value, right: Value, wrap: Number | None = None) -> Value:
     """An operation on two numbers. `wrap` is the type to which its result is about to be wrapped or rounded."""
     if isinstance(left, Const) and isinstance(right, Const) and left.is_literal and right.is_literal:
         try:
@@ -121,7 +121,7 @@ def _working_type(operands: list[Value], wrap: Number | None) -> Number:
     return max([wrap, *(number_type(each) for each in operands if not is_literal(each))], key=_BY_RANK.index)
 
 
-def _operand(out: Emitter, value: Value, type_: Number, wrap: Number | None) -> Value:
+def _operand(out: IrBuilder, value: Value, type_: Number, wrap: Number | None) -> Value:
     """Of the operation's width. It keeps its own sign, so that a negative number may be added to an unsigned one."""
     if wrap is not None:
         return convert(out, value, type_, exact=False)
@@ -144,7 +144,7 @@ def _fold(op: str, left: Value, right: Value, type_: Number, wrap: Number | None
     return Const(type_.wrap(result), type_) if wrap or type_.holds(result) else None
 
 
-def _float_binary(out: Emitter, op: str, left: Value, right: Value, wrap: Number | None) -> Value:
+def _float_binary(out: IrBuilder, op: str, left: Value, right: Value, wrap: Number | None) -> Value:
     if op == "divide" and not (isinstance(right, Const) and right.value):
         raise OutsideSubset("/ raises on zero. Use divide_f32, or // for integers")
     if op not in ("add", "sub", "mul", "divide"):
@@ -154,14 +154,14 @@ def _float_binary(out: Emitter, op: str, left: Value, right: Value, wrap: Number
     return float_operation(out, "div" if op == "divide" else op, left, right)
 
 
-def float_operation(out: Emitter, op: str, left: Value, right: Value) -> Value:
+def float_operation(out: IrBuilder, op: str, left: Value, right: Value) -> Value:
     left, right = convert(out, left, F32), convert(out, right, F32)
     if isinstance(left, Const) and isinstance(right, Const):
         return Const(f32((divide_f32 if op == "div" else _FOLDS[op])(left.value, right.value)), F32)
     return out.emit(op, F32, left, right)
 
 
-def negate(out: Emitter, value: Value, wrap: Number | None = None) -> Value:
+def negate(out: IrBuilder, value: Value, wrap: Number | None = None) -> Value:
     if isinstance(value, Const) and value.is_literal:
         return literal(-value.value)
     if number_type(value) == F32:
@@ -178,12 +178,12 @@ def joint_type(*values: Value) -> Number:
     return I64 if type_ == U32 and may_be_negative else type_
 
 
-def comparable(out: Emitter, left: Value, right: Value) -> tuple[Value, Value]:
+def comparable(out: IrBuilder, left: Value, right: Value) -> tuple[Value, Value]:
     type_ = joint_type(left, right)
     return convert(out, left, type_), convert(out, right, type_)
 
 
-def compare(out: Emitter, op: str, left: Value, right: Value) -> Value:
+def compare(out: IrBuilder, op: str, left: Value, right: Value) -> Value:
     if not (is_literal(left) and is_literal(right)):
         left, right = comparable(out, left, right)
     if isinstance(left, Const) and isinstance(right, Const):
@@ -191,12 +191,12 @@ def compare(out: Emitter, op: str, left: Value, right: Value) -> Value:
     return out.emit(op, I32, left, right)
 
 
-def truth(out: Emitter, value: Value) -> Value:
+def truth(out: IrBuilder, value: Value) -> Value:
     """An int32 that is zero only if the value is."""
     return value if value.type == I32 else compare(out, "ne", value, literal(0))
 
 
-def extreme(out: Emitter, op: str, left: Value, right: Value) -> Value:
+def extreme(out: IrBuilder, op: str, left: Value, right: Value) -> Value:
     """`min` or `max`, which gives its first argument if either is a NaN."""
     if is_literal(left) and is_literal(right):
         return binary(out, op, left, right)

@@ -5,17 +5,14 @@ from __future__ import annotations
 import ast
 import numbers
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..ir import F32, I32, RANGE_FIELDS, Block, Const, Number, Pointer, Record, Value, Variable
 from . import arithmetic
 from .arithmetic import coerce, literal
-from .emitter import Emitter
+from .builder import IrBuilder
 from .primitives import call_primitive
 from .source import OutsideSubset, Source, Static
-
-if TYPE_CHECKING:
-    from .translator import Translator
 
 Meaning = Value | Static | list[Value]  # a list is a tuple of values; an empty one is the result of a procedure
 
@@ -45,8 +42,8 @@ def from_python(thing: Any) -> Const | Static:
 
 
 class Expressions:
-    def __init__(self, translator: Translator, source: Source, out: Emitter) -> None:
-        self.translator = translator
+    def __init__(self, call: Callable[..., list[Value]], source: Source, out: IrBuilder) -> None:
+        self._translate_call = call
         self.source = source
         self.out = out
         self.names: dict[str, Variable | Static] = {}
@@ -233,5 +230,5 @@ class Expressions:
         results = call_primitive(self, callee.thing, node)
         if results is None:
             named = {keyword.arg or "": self.meaning(keyword.value) for keyword in node.keywords}
-            results = self.translator.call(self.out, callee.thing, [self.meaning(each) for each in node.args], named)
+            results = self._translate_call(self.out, callee.thing, [self.meaning(each) for each in node.args], named)
         return results[0] if len(results) == 1 else results

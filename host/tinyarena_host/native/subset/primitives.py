@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable
 from functools import partial, reduce
 from inspect import signature
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from tinyarena.kernels import subset
 
@@ -14,11 +14,8 @@ from .. import intrinsics
 from ..ir import F32, I8, I16, I32, I64, U8, U32, U64, Const, Number, Pointer, Value
 from . import arithmetic
 from .arithmetic import coerce, convert, integer_type, literal, number_type
-from .emitter import Emitter
+from .builder import IrBuilder
 from .source import NUMBER_NAMES, OutsideSubset
-
-if TYPE_CHECKING:
-    from .expressions import Expressions
 
 _WRAPS: dict[Any, Number] = {
     subset.wrap_i8: I8,
@@ -31,7 +28,13 @@ _WRAPS: dict[Any, Number] = {
 }
 
 
-def call_primitive(scope: Expressions, callee: Any, node: ast.Call) -> list[Value] | None:
+class Scope(Protocol):
+    out: IrBuilder
+
+    def value(self, node: ast.expr, wrap: Number | None = None) -> Value: ...
+
+
+def call_primitive(scope: Scope, callee: Any, node: ast.Call) -> list[Value] | None:
     """The call's results, or None if it calls no primitive."""
     if callee in _WRAPS or callee in (int, float):
         if len(node.args) != 1 or node.keywords:
@@ -48,7 +51,7 @@ def call_primitive(scope: Expressions, callee: Any, node: ast.Call) -> list[Valu
     return [] if result is None else [result]
 
 
-def _wrap(scope: Expressions, type_: Number, argument: ast.expr) -> Value:
+def _wrap(scope: Scope, type_: Number, argument: ast.expr) -> Value:
     working = I32 if type_.bits < 32 else type_
     value = scope.value(argument, working)
     if type_ != F32:
@@ -61,7 +64,7 @@ def _wrap(scope: Expressions, type_: Number, argument: ast.expr) -> Value:
     return scope.out.emit("extend", I32, value, detail=type_.bits)
 
 
-def _cast(scope: Expressions, callee: Any, node: ast.Call) -> Value:
+def _cast(scope: Scope, callee: Any, node: ast.Call) -> Value:
     match node.args[0]:
         case ast.Constant("inf" | "-inf" | "nan" as text) if callee is float:
             return literal(float(text))
@@ -72,11 +75,11 @@ def _cast(scope: Expressions, callee: Any, node: ast.Call) -> Value:
     return convert(scope.out, value, F32 if callee is float else NUMBER_NAMES.get(name, I32))
 
 
-def _extreme(op: str, out: Emitter, first: Value, second: Value, *more: Value) -> Value:
+def _extreme(op: str, out: IrBuilder, first: Value, second: Value, *more: Value) -> Value:
     return reduce(partial(arithmetic.extreme, out, op), (second, *more), first)
 
 
-def _absolute(out: Emitter, value: Value) -> Value:
+def _absolute(out: IrBuilder, value: Value) -> Value:
     if number_type(value) == F32:
         return (
             Const(abs(value.value), F32, value.is_literal) if isinstance(value, Const) else out.emit("abs", F32, value)
@@ -84,12 +87,12 @@ def _absolute(out: Emitter, value: Value) -> Value:
     return arithmetic.extreme(out, "max", value, arithmetic.negate(out, value)) if number_type(value).signed else value
 
 
-def _divide_truncating(out: Emitter, dividend: Value, divisor: Value) -> Value:
+def _divide_truncating(out: IrBuilder, dividend: Value, divisor: Value) -> Value:
     dividend, divisor = arithmetic.comparable(out, dividend, divisor)
     return arithmetic.binary(out, "div_truncating" if integer_type(dividend).signed else "div", dividend, divisor)
 
 
-def _leading_zeros(out: Emitter, value: Value) -> Value:
+def _leading_zeros(out: IrBuilder, value: Value) -> Value:
     integer_type(value)
     if isinstance(value, Const):
         return Const(subset.leading_zeros(value.value), I32)
@@ -102,12 +105,12 @@ def _array_type(array: Value) -> Pointer:
     return array.type
 
 
-def _view(type_: Pointer, out: Emitter, array: Value) -> Value:
+def _view(type_: Pointer, out: IrBuilder, array: Value) -> Value:
     _array_type(array)
     return out.emit("move", type_, array)
 
 
-def _stack_words(out: Emitter, count: Value) -> Value:
+def _stack_words(out: IrBuilder, count: Value) -> Value:
     if not isinstance(count, Const):
         raise OutsideSubset("the number of words must be a constant")
     return out.emit("stack", Pointer(I32), detail=count.value)

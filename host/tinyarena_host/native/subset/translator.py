@@ -8,7 +8,7 @@ from typing import Any
 
 from ..ir import Const, Function, Record, Type, Value, Variable
 from .arithmetic import coerce, settle
-from .emitter import Emitter
+from .builder import IrBuilder
 from .expressions import Expressions, Meaning, from_python
 from .source import OutsideSubset, Source, Static, SubsetError, annotated_number, annotated_results, source_of
 from .statements import Statements
@@ -16,7 +16,7 @@ from .statements import Statements
 Python = Callable[..., Any]
 Parameter = Type | Const | Static  # all but a type are fixed in the translation, and not passed at run time
 
-_WRITTEN_FOR_SPEED = ("tinyarena_host.native.variants", "tinyarena_host.native.runtime")
+_WRITTEN_FOR_SPEED = tuple(f"tinyarena_host.native.{folder}." for folder in ("variants", "targets", "runtime"))
 
 
 class Translator:
@@ -36,7 +36,7 @@ class Translator:
             self._open.pop()
         return self._made[key]
 
-    def call(self, out: Emitter, python: Python, positional: list[Meaning], named: dict[str, Meaning]) -> list[Value]:
+    def call(self, out: IrBuilder, python: Python, positional: list[Meaning], named: dict[str, Meaning]) -> list[Value]:
         if not inspect.isfunction(python):
             raise OutsideSubset(f"{getattr(python, '__name__', python)}() is outside the subset")
         callee = self._overrides.get(python, python)
@@ -57,10 +57,10 @@ class Translator:
         function.for_speed = python.__module__.startswith(_WRITTEN_FOR_SPEED)
         function.generator = getattr(python, "generator", None)
         function.results = [type_ for type_ in annotated_results(source.tree.returns) if type_ is not None]
-        out = Emitter(function)
+        out = IrBuilder(function)
         out.place = f"{source.file}:{source.tree.lineno}"
         try:
-            scope = Expressions(self, source, out)
+            scope = Expressions(self.call, source, out)
             _receive(scope, parameters)
             if function.generator is None:
                 Statements(scope).function_body()
@@ -71,7 +71,7 @@ class Translator:
         return function
 
 
-def _bind(out: Emitter, source: Source, positional: list[Meaning], named: dict[str, Meaning]) -> list[Value | Static]:
+def _bind(out: IrBuilder, source: Source, positional: list[Meaning], named: dict[str, Meaning]) -> list[Value | Static]:
     """A call's arguments, in the order and the types of the parameters."""
     try:
         given = source.signature.bind(*positional, **named).arguments

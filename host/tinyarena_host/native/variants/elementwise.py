@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from tinyarena.kernels.add import HEADROOM, Add
+from tinyarena.kernels.add import HEADROOM, Add, add
 from tinyarena.kernels.fixed_point import clamp, scale_q31
-from tinyarena.kernels.pooling import Pool, covered_taps, max_pool_pixel
+from tinyarena.kernels.pooling import Pool, covered_taps, max_pool, max_pool_pixel
 
 from ...program.steps import Step
 from ..intrinsics import advance, unrolled
+from ..target import Target
+from .registry import geometry_of, specialise, variant
 from .rounding import USUAL_SHIFT, usual_output, usual_rounding
 
 _MOST_UNROLLED_TAPS = 9
@@ -39,16 +41,18 @@ def _add(step: UsualAdd) -> None:
         target[at] = clamp(value, step.low, step.high)
 
 
-def tune_add(step: Step, is_narrow: bool) -> Step:
+@variant(add)
+def _usual_add(step: Step, cpu: Target, room: int) -> Step | None:
     if step.number("shift") > USUAL_SHIFT or step.number("multiplier") == 0:
-        return step
+        return None
     constants = {
         "rounding": usual_rounding(step),
-        "narrow_cpu": int(is_narrow),
-        "shifts_fine": int(step.number("fine_shift") < 0),
+        "narrow_cpu": not cpu.has_high_multiply,
+        "shifts_fine": step.number("fine_shift") < 0,
+        "low": step.number("low"),
+        "high": step.number("high"),
     }
-    specialised = frozenset([*constants, "low", "high"])
-    return replace(step, kernel=_add, arguments={**step.arguments, **constants}, specialised=specialised)
+    return specialise(step, _add, constants)
 
 
 def _max_pool(step: Pool) -> None:
@@ -68,7 +72,8 @@ def _max_pool(step: Pool) -> None:
             target[channel] = min(largest, step.high)
 
 
-def tune_max_pool(step: Step) -> Step:
-    if step.number("filter_height") * step.number("filter_width") > _MOST_UNROLLED_TAPS:
-        return step
+@variant(max_pool)
+def _unrolled_max_pool(step: Step, cpu: Target, room: int) -> Step | None:
+    if geometry_of(step).taps > _MOST_UNROLLED_TAPS:
+        return None
     return replace(step, kernel=_max_pool, specialised=frozenset(("filter_height", "filter_width", "low", "high")))

@@ -1,0 +1,1 @@
+"""What the targets' emulators share."""

@@ -1,0 +1,1 @@
+"""The CPU that this program runs on."""
