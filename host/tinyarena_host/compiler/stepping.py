@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tinyarena import Model
-from tinyarena.protocol import EACH_STEP, STEP
+from tinyarena import Model, stepping
+from tinyarena.stepping import memory as ram_of
+
+__all__ = ["Finished", "finished_steps", "ram_of"]
 
 
 class Finished(NamedTuple):
