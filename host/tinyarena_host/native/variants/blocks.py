@@ -30,7 +30,6 @@ class Blocks(Columns):
     rounding: int
     is_clamped: int  # the limits are narrower than int8's
     has_blocks: int
-    has_singles: int
     # Assembled code takes `lead_groups` words of a column in a straight line, then any rest `loop_groups` a round.
     lead_groups: int
     loop_groups: int
@@ -51,7 +50,7 @@ def convolve_in_blocks(step: Blocks, spread: Routine, multiply: Routine, single:
             row += 2
         multiply_channels(step, target, BLOCK, multiply)
         target = advance(target, BLOCK * step.out_channels)
-    while step.has_singles and row < step.row_end:
+    while row < step.row_end:
         single(step, next_column(step, walk, row, step.staging), target)
         target = advance(target, step.out_channels)
         row += 1

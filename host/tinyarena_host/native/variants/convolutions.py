@@ -94,7 +94,6 @@ def in_blocks(
         "lead_groups": lead,
         "loop_groups": per_round if lead < groups else 0,
         "has_blocks": has_blocks,
-        "has_singles": not has_blocks or step.rows % BLOCK > 0,
     }
     views = {"spread": View(scratch, _INT32), "staging": View(scratch, _INT8, spread)}
     return specialise(step, kernel, constants, **views, groups=groups)

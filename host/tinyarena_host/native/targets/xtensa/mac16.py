@@ -69,7 +69,7 @@ def _blocks_on_mac16(step: Step, cpu: Target, room: int) -> Step | None:
     groups = blocks.number("groups")
     changes = {"is_deep": int(groups > MOST_SHALLOW_GROUPS)}
     if groups > MOST_BLOCK_GROUPS:
-        changes |= {"has_blocks": 0, "has_singles": 1}
+        changes["has_blocks"] = 0
     return specialise(blocks, convolve, changes)
 
 
