@@ -6,11 +6,13 @@ import subprocess
 import sys
 from array import array
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 
 from tests.native.machines import compiled, linked, loader_for
 from tinyarena.dispatch import window_sum
+from tinyarena.kernels.subset import Ints
 from tinyarena_host import native
 from tinyarena_host.native import mpy
 from tinyarena_host.native.emulators.loader import EmulationFault
@@ -129,7 +131,7 @@ def test_instructions_are_counted():
     for rounds in (10, 110):
         loader.runs = Counter()
         function(rounds)
-        totals.append(sum(size * times for (_, size), times in loader.runs.items()))
+        totals.append(sum(len(run.instructions) * times for run, times in loader.runs.items()))
     assert totals[1] - totals[0] == 100 * 6
 
 
@@ -194,3 +196,23 @@ def test_our_emulated_firmware_also_runs_the_code_of_mpy_cross(tmp_path):
     subprocess.run([sys.executable, "-m", "mpy_cross", "-march=xtensawin", "m.py"], cwd=tmp_path, check=True)
     code = mpy.wrap(Module((tmp_path / "m.mpy").read_bytes()).code, 10)
     assert linked(code, loader_for("xtensawin"))(array("i", [1, 500])) == 507
+
+
+def scatter(values: Ints, count: int) -> None:
+    for at in range(count):
+        values[at + 1] = values[at]
+
+
+@pytest.mark.parametrize("arch", ["xtensawin", "esp32s2"])  # an ESP32 runs both
+@pytest.mark.parametrize("typecode", "bhi")
+def test_a_barrier_follows_each_store_that_may_reach_psram(arch, typecode):
+    loader = loader_for(arch)
+    loader.runs = Counter()
+    compiled(scatter, f"{typecode}-", arch, loader)(array(typecode, [1] * 9), 8)
+    after_stores = [
+        following
+        for run in loader.runs
+        for (name, operands), (following, _) in pairwise([*run.instructions, ("", "")])
+        if re.match(r"s\d+i", name) and "a1," not in operands
+    ]
+    assert set(after_stores) == {"memw"}

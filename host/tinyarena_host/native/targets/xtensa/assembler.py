@@ -38,9 +38,12 @@ class Assembler:
         self.options = options
         self._items: list[bytes | _Reference | Label] = []
 
-    def __call__(self, name: str, *operands: int) -> None:
+    def __call__(self, name: str, *operands: int, on_stack: bool = False) -> None:
         self._check(name)
         self._items.append(encode(name, *operands))
+        # An ESP32 before revision 3 can garble a load from PSRAM that follows a store. Its stacks are never there.
+        if name in ("s8i", "s16i", "s32i") and operands[1] != SP and not on_stack:
+            self("memw")
 
     def place(self, label: Label) -> None:
         self._items.append(label)

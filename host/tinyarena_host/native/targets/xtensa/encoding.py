@@ -118,6 +118,7 @@ FORMS: dict[str, Form] = {
     "callx8": Form(0xE0, [_S]),
     "entry": Form(0x36, [_S, _listed(range(0, 1 << 15, 8), 12)]),
     "nop": Form(0x20F0, []),
+    "memw": Form(0x20C0, []),
     "syscall": Form(0x5000, []),
     "l32i.n": Form(8, [_T, _S, _listed(range(0, 64, 4), 12)], 2),
     "s32i.n": Form(9, [_T, _S, _listed(range(0, 64, 4), 12)], 2),

@@ -132,8 +132,8 @@ def block_code(constants: Fields, slots: Fields, pixels: int) -> bytes:
         code.move(_WEIGHTS, SP)
         with code.repeat(_GROUPS):
             _split_weights(code, _FILTERS, 4, _SUM, _SPARE)
-            code("s32i", _SUM, _WEIGHTS, 0)
-            code("s32i", _SPARE, _WEIGHTS, 4)
+            code("s32i", _SUM, _WEIGHTS, 0, on_stack=True)
+            code("s32i", _SPARE, _WEIGHTS, 4, on_stack=True)
             code("addi", _FILTERS, _FILTERS, 4)
             code("addi", _WEIGHTS, _WEIGHTS, 8)
         _finish_record(code)
