@@ -28,7 +28,7 @@ campaign: boards
 bench: boards
 	$(BIN)/python -m tools.bench
 
-# An emulated board to try `tinyarena deploy` on: BOARD is m0, m4 or rv32.
+# An emulated board to try `tinyarena deploy` on: BOARD is pico, xtensa, m0, m4, rv32, old or minimal.
 board: boards
 	$(BIN)/python -m tests.boards $(BOARD) $(HEAP_KIB)
 

@@ -1,11 +1,21 @@
-"""Real MicroPython 1.25 on emulated microcontrollers, each behind a serial port.
+"""Real MicroPython on emulated microcontrollers, each behind a serial port.
 
-The boards are m0, m4, rv32 and minimal (no native code, crc32, deflate, hashlib, uctypes, IOBase or ROMFS). They run
-boot.py and main.py and take Ctrl-C, but have no asyncio. After a crash they print the registers and halt until
-`power_cycle()`, except that an Arm lockup (a wild stack pointer) ends QEMU. QEMU runs one instruction per virtual
-nanosecond, so a difference of `time.ticks_us()` within one program is a repeatable count of thousands of instructions.
+    m0, m4, rv32    1.25's qemu port, with ROMFS
+    minimal         an m4 without native code, crc32, deflate, hashlib, uctypes, IOBase or ROMFS
+    old             an m0 without what stock 1.23 lacks (see qemu/old.py), and with 7,700 bytes of stack
+    xtensa          1.25 for the ESP32's ABI, with 64 KiB for machine code that only a reset frees; not ESP-IDF
+    pico            1.25's RPI_PICO firmware, unedited, on an RP2040; its heap and littlefs have their real sizes
 
-    python -m tests.boards m4 [HEAP_KIB]    start a board and print its port
+All run boot.py and main.py and take Ctrl-C. Only the Pico has asyncio, timers and a watchdog. After a crash they print
+the registers and halt until `power_cycle()`, except that Xtensa's emulator ends, as does QEMU at an Arm lockup (a wild
+stack pointer).
+
+QEMU runs one instruction per virtual nanosecond, so a difference of `time.ticks_us()` within one program is a
+repeatable count of thousands of instructions. Xtensa has the host's clock. The Pico counts rp2040js's cycles at
+125 MHz, with a model of the cache before flash and of the times to erase and program, none of which has been compared
+with hardware. It has no second core. Its USB has no limit of speed, and the port stays through a reset.
+
+    python -m tests.boards pico             start a board and print its port
     python -m tests.boards --prepare        build all the firmware, or say what is missing
 
 The fixtures give a wiped board with the device package installed, from a pool of running ones:
@@ -22,7 +32,7 @@ Outside pytest: `with Board("m4", heap_kib=512) as board: board.install_package(
 """
 
 from .board import Board, BoardFailure
-from .firmware import SPECS
+from .specs import SPECS
 
 NATIVE_BOARDS = ("m0", "m4", "rv32")
 

@@ -1,6 +1,6 @@
-// What MicroPython's qemu port lacks beside a real board: a clock, a flash filesystem, a ROMFS partition,
+// What the qemu and Xtensa ports lack beside a real board: delays, a flash filesystem, a ROMFS partition,
 // boot.py and main.py, and a way to lose power. "Flash" is RAM outside the heap, so it survives a reset.
-// The addresses come from firmware.py.
+// The addresses come from specs.py.
 
 #include <string.h>
 

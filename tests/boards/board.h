@@ -1,4 +1,4 @@
-// What soc.c provides for each emulated chip.
+// What each emulated chip provides for board.c.
 
 #include "py/mpconfig.h"
 

@@ -6,31 +6,33 @@ import pytest
 
 from tests.support.requirements import require
 
-from . import NATIVE_BOARDS, Board, firmware
+from . import NATIVE_BOARDS, SPECS, Board, firmware
 
 
 class _Pool:
-    """Keeps QEMU running between tests, and remembers flash that has the package installed."""
+    """Keeps emulators running between tests, and remembers flash that has the package installed."""
 
     def __init__(self, stack):
         self._stack = stack
-        self._idle = {name: [] for name in firmware.SPECS}
+        self._idle = {name: [] for name in SPECS}
         self._installed = {}
 
-    def take(self, name, heap_kib, fat, flash_kib, package):
+    def take(self, lent, name, heap_kib, fat, flash_kib, package):
         reason = firmware.missing(name)
         require(reason is None, reason or "")
         board = self._idle[name].pop() if self._idle[name] else self._stack.enter_context(Board(name))
-        flash = self._installed.get((fat, flash_kib), b"") if package else b""
+        layout = (fat, flash_kib or SPECS[name].flash_kib, name == "pico")
+        flash = self._installed.get(layout, b"") if package else b""
+        lent.append(board)
         board.wipe(heap_kib, fat=fat, flash_kib=flash_kib, flash=flash)
         if package and not flash:
             board.install_package()
-            self._installed[fat, flash_kib] = board.snapshot()
+            self._installed[layout] = board.snapshot()
         board.reset()
         return board
 
     def give_back(self, board):
-        with contextlib.suppress(RuntimeError):  # QEMU has ended
+        with contextlib.suppress(RuntimeError):  # the emulator has ended
             board.power_off()
             self._idle[board.name].append(board)
 
@@ -45,9 +47,8 @@ def board_pool():
 def _lending(pool):
     lent = []
 
-    def get(name="m4", heap_kib=192, *, fat=False, flash_kib=2048, package=True):
-        lent.append(pool.take(name, heap_kib, fat, flash_kib, package))
-        return lent[-1]
+    def get(name="m4", heap_kib=None, *, fat=False, flash_kib=None, package=True):
+        return pool.take(lent, name, heap_kib, fat, flash_kib, package)
 
     yield get
     for board in lent:

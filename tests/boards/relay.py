@@ -19,7 +19,7 @@ class Relay:
 
     def __init__(self, board, noise=0.0, seed=0, unplug_after=None):
         self.sent = self.received = self.faults = 0
-        self._board = board.qemu.terminal
+        self._board = board.emulator.terminal
         self._noise, self._random, self._unplug_after = noise, random.Random(seed), unplug_after
         self._host, self._held = os.openpty()
         tty.setraw(self._held)

@@ -6,25 +6,18 @@ import json
 import os
 import socket
 import subprocess
-import termios
-import tty
+from pathlib import Path
 
-from . import firmware
+from ..emulator import Emulator
 
 _MEMORY_CHUNK = 1 << 15
 
 
-class Qemu:
-    """Starts with the CPU stopped. `port` is the serial device, and `terminal` an open descriptor of it."""
-
-    def __init__(self, name):
-        image = firmware.image(name)
-        # The pty is ours rather than QEMU's, so that a reset can empty both directions.
-        self._master, self.terminal = os.openpty()
-        tty.setraw(self.terminal)
-        self.port = os.ttyname(self.terminal)
+class Qemu(Emulator):
+    def __init__(self, machine: str, image: Path) -> None:
+        super().__init__()
         ours, theirs = socket.socketpair()
-        command = firmware.SPECS[name].qemu.split()
+        command = machine.split()
         command += ["-kernel", str(image), "-S", "-display", "none", "-semihosting", "-accel", "tcg"]
         command += ["-icount", "shift=0", "-add-fd", f"fd={self._master},set=1", "-serial", "pipe:/dev/fdset/1"]
         command += ["-qmp", "stdio", "-chardev", f"socket,id=memory,fd={theirs.fileno()}"]
@@ -45,27 +38,19 @@ class Qemu:
             raise
 
     @property
-    def alive(self):
+    def alive(self) -> bool:
         return self._process.poll() is None
 
-    def wait(self):
-        self._process.wait()
-
-    def stop(self):
-        """Stop the CPU wherever it is, and leave it ready to boot."""
+    def stop(self) -> None:
         self._ask("stop")
         self._drop_bytes_in_transit()
         self._ask("system_reset", event="RESET")
 
-    def start(self):
+    def start(self) -> None:
         self._drop_bytes_in_transit()
         self._ask("cont")
 
-    def _drop_bytes_in_transit(self):
-        for end in (self.terminal, self._master):
-            termios.tcflush(end, termios.TCIFLUSH)
-
-    def _ask(self, command, event=None):
+    def _ask(self, command: str, event: str | None = None) -> None:
         """Send QEMU a command, and wait for its reply and for the event if one is named."""
         with contextlib.suppress(BrokenPipeError):
             os.write(self._process.stdin.fileno(), json.dumps({"execute": command}).encode())
@@ -81,7 +66,7 @@ class Qemu:
                 return
         raise RuntimeError(f"QEMU has exited with status {self._process.wait()}")
 
-    def _access(self, request):
+    def _access(self, request: str) -> bytes:
         self._memory.write(request.encode() + b"\n")
         self._memory.flush()
         reply = self._memory.readline()
@@ -89,22 +74,21 @@ class Qemu:
             raise RuntimeError(f"QEMU refused a memory access: {reply!r}")
         return reply[2:].strip()
 
-    def read(self, address, size):
+    def read(self, address: int, size: int) -> bytes:
         return base64.b64decode(self._access(f"b64read {address} {size}")) if size else b""
 
-    def write(self, address, data):
+    def write(self, address: int, data: bytes) -> None:
         for at in range(0, len(data), _MEMORY_CHUNK):
             chunk = data[at : at + _MEMORY_CHUNK]
             self._access(f"b64write {address + at} {len(chunk)} {base64.b64encode(chunk).decode()}")
 
-    def fill(self, address, size, byte):
+    def fill(self, address: int, size: int, byte: int) -> None:
         self._access(f"memset {address} {size} {byte}")
 
-    def close(self):
+    def close(self) -> None:
         for process in (self._reaper, self._process):
             with process:
                 process.kill()
         with contextlib.suppress(OSError):
             self._memory.close()
-        os.close(self.terminal)
-        os.close(self._master)
+        super().close()
