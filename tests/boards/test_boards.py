@@ -75,6 +75,18 @@ def test_a_power_cut_loses_only_the_open_file(get_board, name):
     assert board.read_file("kept") == b"whole"
 
 
+def test_the_pico_has_timers_a_watchdog_and_faults(get_board):
+    board = get_board("pico", package=False)
+    board.run("import asyncio, machine; ticks = []; timer = machine.Timer(period=10, callback=ticks.append)")
+    board.run("async def count(): ticks.clear(); await asyncio.sleep_ms(100); return len(ticks)")
+    assert board.value("asyncio.run(count())") in (9, 10, 11)
+    with pytest.raises(BoardFailure, match="no answer"):
+        board.run("machine.WDT(timeout=5)\nwhile True: pass", timeout=1)
+    assert board.value("__import__('machine').reset_cause() == __import__('machine').WDT_RESET")
+    with pytest.raises(BoardFailure, match="HardFault: unaligned access at 0x20000001"):
+        board.run("@micropython.viper\ndef load() -> int: return ptr32(0x20000001)[0]\nload()")
+
+
 def test_the_picos_clock_counts_cycles(get_board):
     """On a Cortex-M0+ a subtraction takes one cycle, and a taken branch two."""
     board = get_board("pico", package=False)

@@ -11,12 +11,18 @@ const FIFO_READ = 0x58;
 const FAST_CYCLES = 1000; // between looks at the timers, so an interrupt may be 8 us late
 const FAULTS = /is not implemented yet|(invalid memory|undefined) address: (?!14)/;
 
+// Thrown by the watchdog, whose reason and scratch registers outlive the reset.
+class Reset {
+  constructor({ reason, scratchData }) {
+    this.kept = { reason, scratchData };
+  }
+}
+
 class Chip {
   cache = new XipCache();
   isConnected = false;
-  wantsReset = false;
 
-  constructor(bootrom, flash, powerFails) {
+  constructor(bootrom, flash, powerFails, reset) {
     const chip = (this.rp2040 = new RP2040());
     const { core } = chip;
     chip.logger = {
@@ -38,7 +44,10 @@ class Chip {
     // There is no core 1. A soft reset restarts it and waits for a zero in the FIFO, so one is always there.
     const readSio = chip.sio.readUint32.bind(chip.sio);
     chip.sio.readUint32 = (offset) => (offset === FIFO_STATUS ? 3 : offset === FIFO_READ ? 0 : readSio(offset));
-    chip.peripherals[WATCHDOG].onWatchdogTrigger = () => (this.wantsReset = true);
+    const watchdog = Object.assign(chip.peripherals[WATCHDOG], reset?.kept);
+    watchdog.onWatchdogTrigger = () => {
+      throw new Reset(watchdog);
+    };
     this.usb = new USBCDC(chip.usbCtrl);
     this.usb.onDeviceConnected = () => (this.isConnected = true);
     core.PC = XIP; // the second-stage loader
@@ -65,7 +74,7 @@ class Chip {
   // Runs for about this many cycles, or until the CPU sleeps.
   run(cycles) {
     const { core } = this.rp2040;
-    while (cycles > 0 && !core.waiting && !this.wantsReset) {
+    while (cycles > 0 && !core.waiting) {
       if (!core.interruptsUpdated) cycles -= this.spend(this.runFast(FAST_CYCLES));
       cycles -= this.spend(core.executeInstruction());
     }
@@ -78,4 +87,4 @@ class Chip {
   }
 }
 
-module.exports = Chip;
+module.exports = { Chip, Reset };

@@ -2,7 +2,7 @@
 // flash operations. It answers each line of JSON on standard input, and ends when that is closed.
 const fs = require("node:fs");
 const readline = require("node:readline");
-const Chip = require("./chip.cjs");
+const { Chip, Reset } = require("./chip.cjs");
 const Halt = require("./halt.cjs");
 const { XIP } = require("./memory.cjs");
 
@@ -19,8 +19,8 @@ let output = [];
 let idleSince = 0;
 let isTurning = false;
 
-function powerOn() {
-  chip = new Chip(bootrom, flash, () => ++counter[0] === counter[1]);
+function powerOn(reset) {
+  chip = new Chip(bootrom, flash, () => ++counter[0] === counter[1], reset);
   chip.usb.onSerialData = (data) => output.push(Buffer.from(data));
   idleSince = performance.now();
 }
@@ -54,8 +54,8 @@ function runChip() {
     receive(chip);
     chip.sleep(Math.max(performance.now() - idleSince, 0.05) * 1e6); // a sleeping chip's time follows the host's
     chip.run(TURN_CYCLES);
-    if (chip.wantsReset) powerOn();
   } catch (error) {
+    if (error instanceof Reset) return powerOn(error);
     if (!(error instanceof Halt)) throw error;
     output.push(Buffer.from(error.message));
     chip = null;
