@@ -222,9 +222,40 @@ def test_class_numbers_need_no_header(load, pattern):
 )
 def test_label_files(tmp_path, content):
     (tmp_path / "labels.txt").write_bytes(content)
-    assert read_labels(tmp_path / "labels.txt") == ["café", "no, thanks", "3"]
+    assert read_labels(tmp_path / "labels.txt", []) == ["café", "no, thanks", "3"]
 
 
 def test_numbers_that_belong_to_labels_stay(tmp_path):
     (tmp_path / "labels.txt").write_text("0 dB\n1 dB\n")
-    assert read_labels(tmp_path / "labels.txt") == ["0 dB", "1 dB"]
+    assert read_labels(tmp_path / "labels.txt", []) == ["0 dB", "1 dB"]
+
+
+WESTERN = ["café", "°C", "µT", "m/s²", "€", "größe übel", "não maçã", "été à côté", "città così", "blå rød", "½ “turn”"]
+CYRILLIC = ["нет", "да нет", "кошка пёс", "Время (с)", "так ні їжак", "ШУМ"]
+ENCODED = [
+    *((text, "cp1252", "Windows-1252") for text in WESTERN),
+    *((text, "cp1251", "Windows-1251") for text in CYRILLIC),
+    *(
+        (text, encoding, None)
+        for text in ("café", "ÄÖÜ", "→ ←", "€", "猫 👍", "нет")
+        for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32")
+    ),
+]
+
+
+@pytest.mark.parametrize(("text", "encoding", "guess"), ENCODED)
+def test_words_are_read_wherever_they_stand_and_a_guess_is_named(load, tmp_path, text, encoding, guess):
+    (tmp_path / "labels.txt").write_bytes(text.encode(encoding))
+    notes = []
+    assert read_labels(tmp_path / "labels.txt", notes) == [text]
+    assert [guess in note for note in notes] == ([True] if guess else [])
+    for labels in ([text] * 300, ["idle"] * 333 + [text] + ["idle"] * 500):
+        content = "ax,ay,az,label\n" + "".join(f"0.5,{index % 7},2,{label}\n" for index, label in enumerate(labels))
+        samples = load(content.encode(encoding), (1, 3), labelled=True)
+        assert samples.labels == labels
+        assert [guess in note for note in samples.notes if "UTF-8" in note] == ([True] if guess else [])
+
+
+def test_bytes_of_no_known_encoding_are_refused(load):
+    with pytest.raises(TinyArenaError, match=r"not text in any encoding.*UTF-8"):
+        load(b"\x81\x98\n" + CLEAN.encode())

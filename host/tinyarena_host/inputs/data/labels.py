@@ -10,9 +10,10 @@ from ...graph.errors import TinyArenaError
 from .text import read_text
 
 
-def read_labels(path: PathLike) -> list[str]:
+def read_labels(path: PathLike, notes: list[str] | None = None) -> list[str]:
     """One label a line, in the order of the model's scores. Empty lines name nothing."""
-    labels = [line.strip() for line in read_text(path, "labels").split("\n") if line.strip()]
+    text = read_text(path, "labels", [] if notes is None else notes)
+    labels = [line.strip() for line in text.split("\n") if line.strip()]
     if not labels:
         raise TinyArenaError(f"the labels file {path} has only empty lines. Write one label a line.")
     return _without_numbering(labels)

@@ -92,7 +92,8 @@ class Table:
 
 
 def read_table(path: Path, wants_one_column: bool) -> Table:
-    lines = [_unwrap(line) for line in read_text(path, "data").split("\n")]
+    notes: list[str] = []
+    lines = [_unwrap(line) for line in read_text(path, "data", notes).split("\n")]
     if re.fullmatch(r'"?sep=."?[,;\t]*', lines[0], re.IGNORECASE):
         lines[0] = ""  # a hint for Excel
     separator = ";" if wants_one_column and _is_one_column_with_commas(lines) else _choose_separator(lines)
@@ -105,7 +106,7 @@ def read_table(path: Path, wants_one_column: bool) -> Table:
     start = _first_data_row(rows)
     body = [row for row in rows[start:] if not row.is_comment]
     header = _choose_header(rows[:start], body)
-    table = Table(path, separator, header, [row for row in body if not header or row.cells != header.cells], [])
+    table = Table(path, separator, header, [row for row in body if not header or row.cells != header.cells], notes)
     _drop_footer(table)
     _check_widths(table)
     return table
