@@ -1,8 +1,9 @@
-"""Other people's models with reference outputs. They stay out of the repository, so tests use them only if present."""
+"""Other people's models with reference outputs. They stay out of the repository, so tests are skipped without them."""
 
 import json
 import os
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +11,44 @@ import pytest
 
 FOLDER = Path(os.environ.get("TINYARENA_CORPUS", Path(__file__).parents[3] / "shared" / "corpus"))
 PRESENT = (FOLDER / "manifest.json").exists()
+# The manifest's files, so that the same tests are collected, and reported as skipped, without it.
+LISTED = Path(__file__).with_name("corpus_models.txt").read_text().split()
 
 needs_corpus = pytest.mark.skipif(not PRESENT, reason="no corpus: set TINYARENA_CORPUS to its folder")
 
 
+@cache
+def _manifest():
+    return {item["file"]: item for item in json.loads((FOLDER / "manifest.json").read_text())}
+
+
+def _skip_if_absent():
+    if not PRESENT:
+        pytest.skip(needs_corpus.kwargs["reason"])
+
+
 @dataclass(frozen=True)
 class Entry:
-    name: str
-    path: Path
-    tolerance: float
-    manifest: dict
+    """Without the corpus, asking for anything but its name skips the test."""
+
+    file: str
+
+    @property
+    def name(self):
+        return Path(self.file).stem
+
+    @property
+    def manifest(self):
+        _skip_if_absent()
+        return _manifest()[self.file]
+
+    @property
+    def path(self):
+        return FOLDER / self.manifest["file"]
+
+    @property
+    def tolerance(self):
+        return self.manifest["tolerance"]
 
     def golden(self):
         """The inputs and the outputs: two lists of arrays with a leading sample axis."""
@@ -29,14 +58,12 @@ class Entry:
 
 
 def entries(*folders):
-    """The corpus's models, or those in the given sub-folders. Empty without the corpus."""
-    manifest = json.loads((FOLDER / "manifest.json").read_text()) if PRESENT else []
-    found = [Entry(Path(item["file"]).stem, FOLDER / item["file"], item["tolerance"], item) for item in manifest]
-    return [entry for entry in found if not folders or entry.path.parent.name in folders]
+    """The corpus's models, or those in the given sub-folders."""
+    files = _manifest() if PRESENT else LISTED
+    return [Entry(file) for file in files if not folders or Path(file).parent.name in folders]
 
 
 def entry(name):
     """One model by its file's stem. Skips the test without the corpus."""
-    if not PRESENT:
-        pytest.skip(needs_corpus.kwargs["reason"])
+    _skip_if_absent()
     return next(entry for entry in entries() if entry.name == name)
