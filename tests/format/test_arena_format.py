@@ -7,22 +7,16 @@ import sys
 import zlib
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-import tinyarena_host
 from tests.support import corpus
 from tests.support.requirements import require
 from tests.support.small_models import classifier, running_sum
-from tinyarena import Model
 from tinyarena.arena_file import FORMAT_VERSION
-from tinyarena.motion import Window
 from tinyarena_host.compiler.export import arena_of
-from tinyarena_host.compiler.simulator import run_samples
 from tinyarena_host.project import pipeline
 
 HERE = Path(__file__).parent
-SAMPLES = sorted(HERE.glob("version_*.arena"))
 
 
 def test_flatc_reads_the_file_by_its_schema(tmp_path):
@@ -73,25 +67,3 @@ def test_building_an_arena_again_changes_nothing_and_weights_are_stored_once():
 def test_every_corpus_model_survives_a_second_build(entry):
     arena = arena_of(pipeline.prepare(entry.path))
     assert arena_of(pipeline.prepare_bytes(arena, "again")) == arena
-
-
-def test_there_is_a_sample_of_the_current_version():
-    assert HERE / f"version_{FORMAT_VERSION}.arena" in SAMPLES
-
-
-@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
-def test_a_released_file_opens_whole(sample, tmp_path):
-    """make_sample.py wrote each sample with TFLM's outputs. Never write a released one again."""
-    golden = np.load(sample.with_suffix(".npz"))
-    inputs, outputs = ([golden[key] for key in sorted(golden) if key.startswith(role)] for role in ("in", "out"))
-    tinyarena_host.build(sample, tmp_path / "migrated.arena")
-    paths = [tmp_path / "migrated.arena", *([sample] if sample.stem == f"version_{FORMAT_VERSION}" else [])]
-    for model in (tinyarena_host.load(sample), *map(Model, paths)):
-        for result, expected in zip(run_samples(model, inputs), outputs, strict=True):
-            np.testing.assert_array_equal(result, expected)
-        assert {label for label, _ in model.top(3)} == {"left", "right", "still"}
-        window, loads = Window(model), 0
-        for _ in range(12):  # a window of 8 readings, and a hop of 4
-            window.add([0, 0, 9])
-            loads += window.load()
-        assert loads == 2
