@@ -18,18 +18,12 @@ from tinyarena_host.project import pipeline
 pytestmark = corpus.needs_corpus
 
 HEAP_KIB = 512
-# As the manifest's notes say.
-OPTIONS = {
-    "arm_kws_ds_cnn_s": {"from_tensor": "Mfcc"},
-    "arm_kws_gru_s": {"from_tensor": "Mfcc"},
-    "espcn_x2": {"shape": "1,24,24,1"},
-}
 QUICK_ON_BOARDS = ("hello_world_f32", "mnist_lstm_int8", "lstm_loop_float", "seanet_transpose_conv_int16x8")
 
 
 @cache
 def build_of(name):
-    return pipeline.prepare(corpus.entry(name).path, pipeline.BuildOptions(**OPTIONS.get(name, {})))
+    return pipeline.prepare(corpus.entry(name).path, pipeline.BuildOptions(**corpus.entry(name).options))
 
 
 def golden_steps(name):

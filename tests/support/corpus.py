@@ -13,6 +13,12 @@ FOLDER = Path(os.environ.get("TINYARENA_CORPUS", Path(__file__).parents[3] / "sh
 PRESENT = (FOLDER / "manifest.json").exists()
 # The manifest's files, so that the same tests are collected, and reported as skipped, without it.
 LISTED = Path(__file__).with_name("corpus_models.txt").read_text().split()
+# As the manifest's notes say.
+_OPTIONS = {
+    "arm_kws_ds_cnn_s": {"from_tensor": "Mfcc"},
+    "arm_kws_gru_s": {"from_tensor": "Mfcc"},
+    "espcn_x2": {"shape": "1,24,24,1"},
+}
 
 needs_corpus = pytest.mark.skipif(not PRESENT, reason="no corpus: set TINYARENA_CORPUS to its folder")
 
@@ -29,7 +35,7 @@ def _skip_if_absent():
 
 @dataclass(frozen=True)
 class Entry:
-    """Without the corpus, asking for anything but its name skips the test."""
+    """Without the corpus, asking for its files or its manifest skips the test."""
 
     file: str
 
@@ -49,6 +55,11 @@ class Entry:
     @property
     def tolerance(self):
         return self.manifest["tolerance"]
+
+    @property
+    def options(self):
+        """The build options without which the model is refused."""
+        return _OPTIONS.get(self.name, {})
 
     def golden(self):
         """The inputs and the outputs: two lists of arrays with a leading sample axis."""
