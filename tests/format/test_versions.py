@@ -100,6 +100,11 @@ def test_a_host_of_a_later_version_opens_version_1_through_each_step(name, sourc
     assert not stepped
 
 
+def test_the_reader_tells_whether_a_file_has_machine_code():
+    assert read_arena((HERE / "version_1" / "state.arena").read_bytes(), "for armv6m").has_native_code
+    assert not read_arena(SMALL.read_bytes(), "for no CPU").has_native_code
+
+
 def test_options_for_sound_win_and_those_for_pictures_go_with_a_front_end():
     old = {
         "sensor options": b'{"version": 1, "hop": 100, "mean": [2], "pixel_range": [0, 1]}',

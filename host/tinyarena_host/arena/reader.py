@@ -25,6 +25,7 @@ _ATTACHMENT = struct.Struct("<4I")  # the spans of its name and its data
 class ArenaContents:
     graph: Graph
     attachments: dict[str, bytes]  # without the source, and as the current version has them
+    has_native_code: bool
 
 
 def is_arena(data: bytes) -> bool:
@@ -42,9 +43,10 @@ def read_arena(data: bytes, name: str) -> ArenaContents:
         stored = upgrade(_stored(data, SLOTS[version]), version)
         graph = source.decode_source(stored.attachments.pop(source.ATTACHMENT, b""), stored.constants)
         check_structure(graph)
+        has_native_code = bool(_vector(data, SLOTS[version].native_sections))
     except Damaged as cause:
         raise TinyArenaError(f"{name} is damaged or cut short: {cause}. Build or copy it again.") from None
-    return ArenaContents(graph, stored.attachments)
+    return ArenaContents(graph, stored.attachments, has_native_code)
 
 
 def _checked_version(data: bytes) -> int:

@@ -22,6 +22,7 @@ class Slots:
     """Where the root table has the vectors that the host reads. It works out all the others again."""
 
     constants: int
+    native_sections: int
     attachments: int
     blobs: int
 
@@ -63,6 +64,6 @@ def _options(data: bytes) -> dict[str, Any]:
     return options
 
 
-SLOTS = {1: Slots(constants=12, attachments=14, blobs=15)}
+SLOTS = {1: Slots(constants=12, native_sections=13, attachments=14, blobs=15)}
 # The step from each version to the next. A version needs none if its attachments mean the same in the next.
 STEPS: dict[int, Callable[[Stored], Stored]] = {1: _from_version_1}
