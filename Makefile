@@ -25,8 +25,9 @@ lint: .venv/.installed-for-tests
 campaign: boards
 	$(BIN)/pytest -n auto --dist worksteal -m campaign --timeout 3600
 
+# All the tables, or some: make bench PARTS="pico ram" MODELS=mlperf_kws_int8
 bench: boards
-	$(BIN)/python -m tools.bench
+	$(BIN)/python -m tools.bench $(if $(PARTS),--parts $(PARTS)) $(if $(MODELS),--models $(MODELS))
 
 # An emulated board to try `tinyarena deploy` on: BOARD is pico, xtensa, m0, m4, rv32, old or minimal.
 board: boards

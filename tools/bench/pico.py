@@ -1,0 +1,86 @@
+"""Milliseconds on the emulated Pico, after a deploy to an empty board."""
+
+from collections.abc import Sequence
+
+from tests.boards import Board, BoardFailure
+from tests.support import corpus
+from tinyarena_host import deploy
+
+from .models import check_output, first_sample
+from .report import table
+
+# Each figure is in microseconds. A collection before each keeps one's garbage out of the next.
+_MEASURE = """
+import gc, time
+
+def timed(function):
+    gc.collect()
+    start = time.ticks_us()
+    result = function()
+    return result, time.ticks_diff(time.ticks_us(), start)
+
+def load(weights):
+    global model
+    package, importing = timed(lambda: __import__("tinyarena"))
+    model, loading = timed(lambda: package.Model("model.arena", weights=weights, engine="native"))
+    return importing, loading
+
+def infer(function):
+    with open("input", "rb") as file:
+        file.readinto(model.inputs[0].data)
+    return timed(function)[1], bytes(model.outputs[0].data)
+
+def in_steps():
+    for _ in model.steps():
+        pass
+"""
+_BESIDE_A_TASK = """
+import asyncio
+longest_wait = 0
+
+async def other_task():
+    global longest_wait
+    while True:
+        start = time.ticks_us()
+        await asyncio.sleep_ms(0)
+        longest_wait = max(longest_wait, time.ticks_diff(time.ticks_us(), start))
+
+async def beside_a_task():
+    task = asyncio.create_task(other_task())
+    await model.invoke_async()
+    task.cancel()
+"""
+_WAYS = ["model.invoke", "in_steps", "lambda: asyncio.run(model.invoke_async())"]
+
+
+def _measure(board: Board, name: str, weights: str) -> list[int] | None:
+    """None if the weights do not fit in RAM."""
+    board.reset()
+    board.run(_MEASURE)
+    try:
+        figures = list(board.value(f"load({weights!r})"))
+    except BoardFailure as failure:
+        if weights == "ram" and "MemoryError" in str(failure):
+            return None
+        raise
+    board.run(_BESIDE_A_TASK)
+    for way in _WAYS:
+        micros, output = board.value(f"infer({way})")
+        check_output(board, name, output)
+        figures.append(micros)
+    check_output(board, name, board.value("infer(lambda: asyncio.run(beside_a_task()))")[1])
+    return [*figures, board.value("longest_wait")]
+
+
+def pico_table(names: Sequence[str]) -> None:
+    rows = []
+    with Board("pico") as board:
+        for name in names:
+            board.wipe()
+            deploy(corpus.entry(name).path, port=board.port, name="model")
+            board.put_files({"input": first_sample(name)[0].tobytes()})
+            for weights in ("ram", "file"):
+                if figures := _measure(board, name, weights):
+                    rows.append([name, weights, *(f"{micros / 1000:.1f}" for micros in figures)])
+    headings = ["Model", "Weights", "Import", "Load", "`invoke()`", "`steps()`", "`invoke_async()`", "Longest wait"]
+    table("Milliseconds on the emulated Pico, at 125 MHz", headings, rows)
