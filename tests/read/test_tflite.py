@@ -12,7 +12,8 @@ from tests.support.oracles import run_litert
 from tests.support.tflite_builder import ModelBuilder, sparse_model
 from tinyarena_host.formats import read_model
 from tinyarena_host.formats.tflite.opcodes import CIRCLE_OPERATORS, TFLITE_OPERATORS
-from tinyarena_host.formats.tflite.options import default_options
+from tinyarena_host.formats.tflite.dialect import CIRCLE
+from tinyarena_host.formats.tflite.options import builtin_options
 from tinyarena_host.graph.errors import TinyArenaError
 from tinyarena_host.passes.simplify import simplify
 
@@ -21,9 +22,12 @@ ENUMERATED = {
     "padding": "VALID",
     "fused_activation_function": "RELU6",
     "weights_format": "SHUFFLED4x16INT8",
-    "kernel_type": "BASIC",
     "mode": "SYMMETRIC",
 }
+
+
+def default_options(kind):
+    return builtin_options(kind, None, CIRCLE)
 
 
 def read(model, **keywords):
@@ -60,7 +64,7 @@ def test_every_option_comes_from_its_own_field(kind):
         assert other.kind == kind and other.options == plain.options | changed != plain.options
 
 
-@pytest.mark.parametrize("kind", ["CONV_2D", "ADD", "FULLY_CONNECTED", "BIDIRECTIONAL_SEQUENCE_LSTM"])
+@pytest.mark.parametrize("kind", ["CONV_2D", "ADD", "FULLY_CONNECTED", "SOFTMAX", "CONV_3D"])
 def test_an_absent_option_table_gives_the_schemas_defaults(kind):
     with_table, without = one_operator(kind), one_operator(kind)
     operator = with_table.raw.operators[0]
@@ -69,7 +73,7 @@ def test_an_absent_option_table_gives_the_schemas_defaults(kind):
     options = read(without).operators[0].options
     assert options == read(with_table).operators[0].options
     for name, value in options.items():
-        if isinstance(value, int):
+        if isinstance(value, int | float):
             assert value == getattr(operator.builtinOptions, re.sub("_(.)", lambda match: match[1].upper(), name))
 
 
@@ -133,11 +137,6 @@ def test_open_dimensions_and_absent_operands():
     assert graph.inputs[0].shape == (-1, 5, -1) and graph.operators[0].inputs[2] is None
 
 
-def test_lstm_intermediates():
-    model = ModelBuilder()
-    carriers = [model.tensor((0,)), model.tensor((0,), "int8", 0.25, -3)]
-    model.op("UNIDIRECTIONAL_SEQUENCE_LSTM", [model.input((1,))], [model.output((1,))], intermediates=carriers)
-    assert read(model).operators[0].options["intermediates"] == [[0.0, 0], [0.25, -3]]
 
 
 def test_weights_after_the_flatbuffer():

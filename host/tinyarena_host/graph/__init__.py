@@ -2,20 +2,21 @@
 
 Operators follow TFLite's conventions, since its arithmetic is what we reproduce: its operator names, operand order,
 NHWC layout and filter layouts. Options use the field names of its option tables, with enumerations as upper-case
-strings, for example `{"padding": "SAME", "stride_w": 2, "fused_activation_function": "RELU6"}`.
+strings, for example `{"padding": "SAME", "stride_w": 2, "fused_activation_function": "RELU6"}`. An operator's
+definition in `ops` names its operands, and gives the options that its maker leaves out.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import Problem
+from .errors import BadOperands, Problem
 
 Array = NDArray[Any]
 DType = np.dtype[Any]
@@ -76,6 +77,14 @@ class Tensor:
         return int(self.quantisation.zero_points[0]) if self.quantisation else 0
 
 
+class Signature(NamedTuple):
+    places: Mapping[str, int]  # of the operands, by role
+    defaults: Mapping[str, Any]  # of the options
+
+
+SIGNATURES: dict[str, Signature] = {}  # by kind; each operator's definition adds its own
+
+
 @dataclass(eq=False)
 class Operator:
     kind: str  # "CONV_2D"; a custom or foreign operator goes by its own name, such as "SignalRfft" or "FlexErf"
@@ -84,17 +93,46 @@ class Operator:
     options: dict[str, Any] = field(default_factory=dict)  # only what JSON can hold
     subgraphs: list[Graph] = field(default_factory=list)  # IF: then, else. WHILE: condition, body. CALL_ONCE: body
 
+    def __post_init__(self) -> None:
+        if self.kind in SIGNATURES:
+            self.options = {**SIGNATURES[self.kind].defaults, **self.options}
+
     @property
     def label(self) -> str:
         """How messages name the operator."""
         named = self.outputs or [tensor for tensor in self.inputs if tensor]
         return f"{self.kind} '{named[0].name}'" if named else self.kind
 
+    @property
+    def source(self) -> Tensor:
+        """The operand that the operator works on, and that gives it its element type."""
+        return self["source"]
+
+    @property
+    def output(self) -> Tensor:
+        return self.outputs[0]
+
+    @property
+    def activation(self) -> str:
+        """The fused activation, which is "NONE" for an operator that cannot have one."""
+        name = "fused_activation_function"
+        return str(self.options[name]) if self.kind in SIGNATURES and name in SIGNATURES[self.kind].defaults else "NONE"
+
+    def __getitem__(self, role: str) -> Tensor:
+        return self.input(SIGNATURES[self.kind].places[role])
+
+    def optional(self, role: str) -> Tensor | None:
+        return self.optional_input(SIGNATURES[self.kind].places[role])
+
+    def replacing(self, outputs: list[Tensor] | None = None, **operands: Tensor | None) -> Operator:
+        """A copy with other operands in these roles."""
+        inputs = dict(enumerate(self.inputs)) | {SIGNATURES[self.kind].places[role]: x for role, x in operands.items()}
+        return replace(self, inputs=[*map(inputs.get, range(max(inputs) + 1))], outputs=outputs or self.outputs)
+
     def input(self, index: int) -> Tensor:
-        """A required operand."""
         tensor = self.optional_input(index)
         if tensor is None:
-            raise IndexError(f"input {index} is missing")
+            raise BadOperands(f"input {index} is missing")
         return tensor
 
     def optional_input(self, index: int) -> Tensor | None:

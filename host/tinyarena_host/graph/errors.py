@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 _MOST_PLACES_NAMED = 5
+CUT_IT_OFF = "Replace the layer that made it, or cut the graph with --to-tensor or --from-tensor"
 
 
 class TinyArenaError(Exception):
@@ -31,6 +32,13 @@ class Unsupported(Exception):
         super().__init__(cause)
         self.cause = cause
         self.remedy = remedy
+
+
+class BadOperands(Unsupported):
+    """An operator's operands or options contradict each other. Python's own exceptions mean a fault of ours."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause, "The file may be damaged: export it again")
 
 
 class ModelRefused(TinyArenaError):

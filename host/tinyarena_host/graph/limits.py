@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from tinyarena.shape import MAX_SMALL_SIZE
+
 from .errors import TinyArenaError
 
 MOST_FILE_BYTES = 256 << 20
@@ -16,6 +18,7 @@ MOST_FOLDED_BYTES = 512 << 20  # all values that the host computes from constant
 MOST_OPERATORS = 50_000  # a subgraph counts each time that it is used
 MOST_TENSORS = 200_000
 MOST_RANK = 8
+MOST_DIMENSIONS = MAX_SMALL_SIZE  # of an input or output, and of the loops of one step
 MOST_NESTING = 8  # subgraphs within subgraphs
 MOST_LABEL_BYTES = 4 << 20
 

@@ -1,28 +1,29 @@
-"""Reading an operator's operands. A fault of the model raises ValueError or LookupError, with a short cause."""
+"""Reading an operator's operands. A fault of the model raises `BadOperands`, with a short cause."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from . import OPEN, Array, Operator, Shape, Tensor
-from .errors import Unsupported
+from . import OPEN, Array, Operator, Quantisation, Shape, Tensor
+from .errors import BadOperands, Unsupported
 
 
-class DependsOnData(Unsupported):
-    """An operand that decides a shape is no constant."""
-
+class NotConstant(Unsupported):
     def __init__(self, tensor: Tensor) -> None:
         super().__init__(
-            f"the shape of its result depends on '{tensor.name}', which is known only while the model runs",
-            "Export the model with a fixed batch size and sequence length, or cut the graph there with --to-tensor",
+            f"tensor '{tensor.name}' must be a constant, but depends on the input",
+            "Export the model with this operand fixed, or cut the graph with --to-tensor or --from-tensor",
         )
+        self.tensor = tensor
 
 
 def expect(condition: object, cause: str) -> None:
     if not condition:
-        raise ValueError(cause)
+        raise BadOperands(cause)
 
 
 def is_fixed(tensor: Tensor) -> bool:
@@ -33,36 +34,38 @@ def present(op: Operator) -> list[Tensor]:
     return [tensor for tensor in op.inputs if tensor]
 
 
-def shape_of(op: Operator, index: int, rank: int | None = None) -> Shape:
-    tensor = op.input(index)
-    expect(rank in (None, len(tensor.shape)), f"'{tensor.name}' has shape {list(tensor.shape)}, not {rank} dimensions")
-    return tensor.shape
-
-
 def values_of(tensor: Tensor) -> Array:
     if tensor.data is None or tensor.is_variable:
-        raise DependsOnData(tensor)
+        raise NotConstant(tensor)
     return np.asarray(tensor.data)
 
 
-def integers(op: Operator, index: int, count: int | None = None) -> list[int]:
+def number(tensor: Tensor) -> Any:
+    expect(tensor.size == 1 and tensor.dtype.kind in "biuf", f"'{tensor.name}' is not one number")
+    return values_of(tensor).item()
+
+
+def integers(tensor: Tensor, count: int | None = None) -> list[int]:
     """A constant operand of sizes, axes or positions, flattened."""
-    tensor = op.input(index)
-    expect(tensor.dtype.kind in "iu", f"'{tensor.name}' holds {tensor.dtype.name}, not integers")
+    expect(tensor.dtype.kind in "iu" or not tensor.size, f"'{tensor.name}' holds {tensor.dtype.name}, not integers")
     expect(count in (None, tensor.size), f"'{tensor.name}' has {tensor.size} values, not {count}")
     expect(tensor.size <= 1 << 16, f"'{tensor.name}' is too long for a list of sizes or axes")
     return list(values_of(tensor).ravel().tolist())
 
 
-def sizes(op: Operator, index: int, count: int | None = None) -> Shape:
-    values = integers(op, index, count)
-    expect(min(values, default=0) >= 0, f"'{op.input(index).name}' holds a negative size")
+def integer(tensor: Tensor) -> int:
+    return integers(tensor, 1)[0]
+
+
+def sizes(tensor: Tensor, count: int | None = None) -> Shape:
+    values = integers(tensor, count)
+    expect(min(values, default=0) >= 0, f"'{tensor.name}' holds a negative size")
     return tuple(values)
 
 
-def pairs(op: Operator, index: int, count: int) -> list[tuple[int, int]]:
+def pairs(tensor: Tensor, count: int) -> list[tuple[int, int]]:
     """Paddings or crops: (before, after) for each of `count` axes."""
-    values = sizes(op, index, 2 * count)
+    values = sizes(tensor, 2 * count)
     return list(zip(values[::2], values[1::2], strict=True))
 
 
@@ -71,18 +74,58 @@ def axis_in(axis: int, rank: int) -> int:
     return axis % rank
 
 
-def axis_operand(op: Operator, index: int, rank: int) -> int:
-    return axis_in(integers(op, index, 1)[0], rank)
+def axis_of(tensor: Tensor, axis: int, extra: int = 0) -> int:
+    """An axis counted from the front, once the tensor has `extra` more dimensions."""
+    return axis_in(axis, len(tensor.shape) + extra)
 
 
-def reduced_axes(op: Operator) -> tuple[int, ...]:
-    rank = len(op.input(0).shape)
-    return tuple(sorted({axis_in(axis, rank) for axis in integers(op, 1)})) if rank else ()
+def named_axes(op: Operator) -> tuple[int, ...]:
+    return tuple(sorted({axis_of(op.source, axis) for axis in integers(op["axes"])})) if op.source.shape else ()
+
+
+def permutation(order: Sequence[int], rank: int) -> list[int]:
+    axes = [axis_in(axis, rank) for axis in order]
+    expect(sorted(axes) == list(range(rank)), f"{axes[:16]} is no permutation of {rank} axes")
+    return axes
 
 
 def with_size(shape: Shape, axis: int, *replacement: int) -> Shape:
     """`shape` with one dimension replaced by any number of others."""
     return (*shape[:axis], *replacement, *shape[axis + 1 :])
+
+
+def around_axis(shape: Shape, axis: int) -> tuple[int, int, int]:
+    """The sizes before, of and after an axis."""
+    axis = axis_in(axis, len(shape))
+    return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
+
+
+def reshaped(shape: Shape, wanted: Sequence[int]) -> Shape:
+    """`wanted`, of which one size may be -1 for all that is left."""
+    rest = math.prod(shape) // max(math.prod(size for size in wanted if size != OPEN), 1)
+    result = tuple(rest if size == OPEN else size for size in wanted)
+    fits = wanted.count(OPEN) <= 1 and math.prod(result) == math.prod(shape) and min(result, default=0) >= 0
+    expect(fits, f"it cannot reshape {list(shape)} to {list(wanted[:16])}")
+    return result
+
+
+def split_lengths(whole: int, wanted: Sequence[int]) -> list[int]:
+    """Of the parts of an axis. One may be given as -1, for the rest."""
+    rest = whole - sum(wanted) - 1
+    lengths = [rest if length == -1 else length for length in wanted]
+    fits = wanted.count(-1) <= 1 and sum(lengths) == whole and min(lengths, default=-1) >= 0
+    expect(fits, f"{whole} cannot be split into {list(wanted[:16])}")
+    return lengths
+
+
+def broadcast(*shapes: Shape) -> Shape:
+    rank = max(map(len, shapes))
+    result = []
+    for column in zip(*((1,) * (rank - len(shape)) + shape for shape in shapes), strict=True):
+        stretched = set(column) - {1}
+        expect(len(stretched) <= 1, f"the shapes {' and '.join(str(list(shape)) for shape in shapes)} do not broadcast")
+        result.append(stretched.pop() if stretched else 1)
+    return tuple(result)
 
 
 def same_encoding(first: Tensor, *others: Tensor) -> bool:
@@ -96,6 +139,6 @@ def _encoding(tensor: Tensor) -> tuple[object, ...]:
     return tensor.dtype, tensor.scale, tensor.zero_point, bool(tensor.quantisation and tensor.quantisation.is_per_axis)
 
 
-def integer_constant(name: str, values: Iterable[object]) -> Tensor:
-    data = np.array(list(values), np.int32)
-    return Tensor(name, data.dtype, data.shape, data=data)
+def new_constant(values: Any, dtype: Any = np.int32, quantisation: Quantisation | None = None) -> Tensor:
+    data = np.asarray(values, dtype)
+    return Tensor("constant", data.dtype, data.shape, quantisation, data)

@@ -2,9 +2,67 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
-from . import Operator
+from . import SIGNATURES, Operator, Shape
+from .operands import expect
+
+_MOST_STEP = 1 << 15  # of a stride, dilation, padding or filter: beyond it, positions could overflow
+
+
+def same_padding(size: int, extent: int, stride: int) -> tuple[int, int]:
+    total = max((size - 1) // stride * stride + extent - size, 0)
+    return total // 2, total - total // 2
+
+
+@dataclass(frozen=True)
+class Slide:
+    """How a filter moves along one axis, whichever way the operator states its padding."""
+
+    size: int
+    taps: int
+    stride: int
+    dilation: int
+    padding: tuple[int, int]
+
+    @classmethod
+    def of(cls, op: Operator, axis: str, size: int, taps: int) -> Slide:
+        """`axis` is "d", "h" or "w"."""
+        stride, factor = op.options[f"stride_{axis}"], f"dilation_{axis}_factor"
+        dilation = op.options[factor] if factor in SIGNATURES[op.kind].defaults else 1
+        fits = all(1 <= step <= _MOST_STEP for step in (taps, stride, dilation))
+        expect(fits, f"a filter size, stride or dilation is not 1 to {_MOST_STEP}")
+        slide = cls(size, taps, stride, dilation, (0, 0))
+        if op.options["padding"] == "EXPLICIT":
+            pads = op.options["pads"]
+            expect(len(pads) == 4 and all(0 <= pad <= _MOST_STEP for pad in pads), f"its padding is {pads}")
+            return replace(slide, padding=tuple(pads[2:] if axis == "w" else pads[:2]))
+        return slide.padded_same() if op.options["padding"] == "SAME" else slide
+
+    @property
+    def extent(self) -> int:
+        return (self.taps - 1) * self.dilation + 1
+
+    @property
+    def outputs(self) -> int:
+        room = self.size + sum(self.padding) - self.extent
+        expect(room >= 0, f"its window is larger than its input: {self.extent} against {self.size}")
+        return room // self.stride + 1
+
+    def padded_same(self) -> Slide:
+        return replace(self, padding=same_padding(self.size, self.extent, self.stride))
+
+
+def slides(op: Operator, image: Shape, taps: Shape) -> tuple[Slide, Slide]:
+    """Down and across an NHWC image."""
+    return Slide.of(op, "h", image[1], taps[0]), Slide.of(op, "w", image[2], taps[1])
+
+
+def padding_options(down: Slide, across: Slide) -> dict[str, Any]:
+    is_same = (down, across) == (down.padded_same(), across.padded_same())
+    return {"padding": "SAME" if is_same else "EXPLICIT", "pads": [] if is_same else [*down.padding, *across.padding]}
 
 
 @dataclass(frozen=True)
@@ -28,25 +86,20 @@ class Geometry:
     pad_left: int = 0
 
     @classmethod
-    def of(cls, op: Operator, filter_height: int, filter_width: int) -> Geometry:
-        batches, in_height, in_width, in_channels = op.input(0).shape
-        out_batches, out_height, out_width, out_channels = op.outputs[0].shape
-        options = op.options
-        stride_y, stride_x = options.get("stride_h", 1), options.get("stride_w", 1)
-        dilation_y, dilation_x = options.get("dilation_h_factor", 1), options.get("dilation_w_factor", 1)
-        if min(filter_height, filter_width, stride_y, stride_x, dilation_y, dilation_x, op.input(0).size) < 1:
-            raise ValueError("a size, stride or dilation is less than 1")
-        reach_y = (out_height - 1) * stride_y + (filter_height - 1) * dilation_y + 1
-        reach_x = (out_width - 1) * stride_x + (filter_width - 1) * dilation_x + 1
-        if out_batches != batches or (reach_y + in_height) * (reach_x + in_width) * in_channels >= 2**31:
-            raise ValueError("its input, filter and output do not match")
-        if options.get("padding") == "EXPLICIT":
-            pad_top, _, pad_left, _ = options["pads"]
-        else:
-            pad_top, pad_left = max(reach_y - in_height, 0) // 2, max(reach_x - in_width, 0) // 2
-        sizes = (batches, in_height, in_width, in_channels, out_height, out_width, out_channels)
-        filtering = (filter_height, filter_width, stride_y, stride_x, dilation_y, dilation_x, pad_top, pad_left)
-        return cls(*sizes, *filtering)._with_long_lines()
+    def between(cls, image: Shape, output: Shape, y: Slide, x: Slide) -> Geometry:
+        filtering = (y.taps, x.taps, y.stride, x.stride, y.dilation, x.dilation, y.padding[0], x.padding[0])
+        sizes: Shape = (*image, *output[1:], *filtering)
+        return cls(*sizes)
+
+    @classmethod
+    def of(cls, op: Operator, taps: Shape) -> Geometry:
+        """Of a convolution or pool."""
+        image, output = op.source.shape, op.output.shape
+        y, x = slides(op, image, taps)
+        reach = math.prod((slide.outputs - 1) * slide.stride + slide.extent + slide.size for slide in (y, x))
+        fits = op.source.size and output[:-1] == (image[0], y.outputs, x.outputs) and reach * image[3] < 2**31
+        expect(fits, "its input, filter and output do not match")
+        return cls.between(image, output, y, x)._with_long_lines()
 
     @classmethod
     def dense(cls, batches: int, inputs: int, outputs: int) -> Geometry:

@@ -12,46 +12,41 @@ from tinyarena.kernels.inverse_root import ROOT_BITS, inverse_root
 from ..graph import Array, Operator, Tensor
 from ..program.builder import Builder
 from .functions import CLAMPS
-from .registry import lowers
+from .lowering import lower_as
+from .registry import QUANTISED, lowers
 from .shared.curves import emit_curve
 from .shared.elementwise import emit_byte_function, emit_rescale, emit_unary
-from .shared.operands import require_one_type, require_symmetric
-from .shared.quant import activation_range, quantise_multiplier, require_per_tensor
+from .shared.quant import quantise_multiplier, require_one_type, require_per_tensor, require_symmetric, stored_range
 
-_QUANTISED = "int8 uint8 int16"
 _COST_OF_ROOT = 400
 
 
 def _operands(op: Operator) -> tuple[Tensor, Tensor]:
-    source, output = op.input(0), op.outputs[0]
+    source, output = op.source, op.output
     require_one_type(source, output)
     require_per_tensor(source, output)
     return source, output
 
 
-@lowers("RELU6", types=_QUANTISED, note="Follows LiteRT where the output has a scale of its own, which TFLM ignores.")
-@lowers(*(kind for kind in CLAMPS if kind != "RELU6"), types=_QUANTISED)
+@lowers("RELU6", types=QUANTISED, note="Follows LiteRT where the output has a scale of its own, which TFLM ignores.")
+@lowers(*(kind for kind in CLAMPS if kind != "RELU6"), types=QUANTISED)
 def lower_relu(builder: Builder, op: Operator) -> None:
     source, output = _operands(op)
-    from_zero = op.kind == "RELU_0_TO_1"
-    as_fused = Operator(op.kind, [], [], {"fused_activation_function": "RELU_N1_TO_1" if from_zero else op.kind})
-    low, high = activation_range(as_fused, output)
-    limits = (max(low, output.zero_point) if from_zero else low, high)
-    emit_rescale(builder, source, output, source.scale / output.scale, limits=limits)
+    emit_rescale(builder, source, output, source.scale / output.scale, limits=stored_range(CLAMPS[op.kind], output))
 
 
-@lowers("LEAKY_RELU", types=_QUANTISED)
+@lowers("LEAKY_RELU", types=QUANTISED)
 def lower_leaky_relu(builder: Builder, op: Operator) -> None:
     source, output = _operands(op)
-    slope = source.scale * float(np.float32(op.options.get("alpha", 0.0))) / output.scale
+    slope = source.scale * float(np.float32(op.options["alpha"])) / output.scale
     negative_side = (*quantise_multiplier(abs(slope)), -1 if slope < 0 else 1)
     emit_rescale(builder, source, output, source.scale / output.scale, negative_side=negative_side)
 
 
-@lowers("ABS", types=_QUANTISED)
+@lowers("ABS", types=QUANTISED)
 def lower_abs(builder: Builder, op: Operator) -> None:
-    if op.input(0).dtype == np.int16 and op.input(0).quantisation is None:
-        _abs_of_plain_int16(builder, op.input(0), op.outputs[0])
+    if op.source.dtype == np.int16 and op.source.quantisation is None:
+        _abs_of_plain_int16(builder, op.source, op.output)
         return
     source, output = _operands(op)
     factor = source.scale / output.scale
@@ -63,7 +58,7 @@ def _abs_of_plain_int16(builder: Builder, source: Tensor, output: Tensor) -> Non
     require_one_type(source, output)
     wide, absolute = (builder.temporary(np.int32, source.shape) for _ in range(2))
     for kind, before, after in (("CAST", source, wide), ("ABS", wide, absolute), ("CAST", absolute, output)):
-        builder.lower(Operator(kind, [before], [after]))
+        lower_as(builder, kind, [before], after)
 
 
 @lowers("RSQRT", types="int8 int16", note="A negative quantised input gives the highest value; TFLM stops instead.")
@@ -98,7 +93,7 @@ def _doubled_q15(value: int, places: int) -> int:
     return clamp(value << places, -0x8000, 0x7FFF)
 
 
-@lowers("HARD_SWISH", types=_QUANTISED)
+@lowers("HARD_SWISH", types=QUANTISED)
 def lower_hard_swish(builder: Builder, op: Operator) -> None:
     source, output = _operands(op)
     fine_scale = source.scale / 128

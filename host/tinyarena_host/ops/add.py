@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from tinyarena.kernels.add import HEADROOM, add
 
 from ..graph import Operator
+from ..graph.operands import present
 from ..program.builder import Builder
 from ..program.steps import Argument
-from .shared.quant import activation_range, quantise_multiplier, require_per_tensor, require_type
+from .shared.quant import activation_range, quantise_multiplier
 
 _COST_PER_ELEMENT = 40
 
 
 def add_same_shape(builder: Builder, op: Operator) -> None:
-    output = op.outputs[0]
-    fine, coarse = sorted((op.input(0), op.input(1)), key=lambda tensor: tensor.scale)
-    require_per_tensor(fine, coarse, output)
-    for tensor in (fine, coarse, output):
-        require_type(tensor, np.int8)
-        if tensor.size != output.size:
-            raise ValueError("its inputs and output differ in size")
+    """The three tensors are int8, of one size, and each has one scale."""
+    output = op.output
+    fine, coarse = sorted(present(op), key=lambda tensor: tensor.scale)
     fine_multiplier, fine_shift = quantise_multiplier(fine.scale / (2 * coarse.scale))
     multiplier, shift = quantise_multiplier(2 * coarse.scale / (2**HEADROOM * output.scale))
     low, high = activation_range(op, output)

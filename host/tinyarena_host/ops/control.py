@@ -9,14 +9,19 @@ from tinyarena.kernels.control import jump_if
 
 from ..graph import Graph, Operator, Tensor
 from ..graph.errors import Unsupported
+from ..graph.operands import expect, present
 from ..program.builder import Builder
 from ..program.steps import Label
-from .registry import lowers
+from .lowering import lower_graph
+from .registry import define, lowers
+
+define("IF", operands="condition arguments...?", results=None)
+define("WHILE", operands="arguments...?", results=None)
 
 
 @lowers("IF")
 def lower_if(builder: Builder, op: Operator) -> None:
-    condition, *arguments = _operands(op)
+    condition, *arguments = present(op)
     then_branch, else_branch = op.subgraphs
     otherwise, end = Label(), Label()
     _jump(builder, condition, False, otherwise)
@@ -30,7 +35,7 @@ def lower_if(builder: Builder, op: Operator) -> None:
 @lowers("WHILE", note="Loop variables keep their shapes. `inspect` counts the work of one round.")
 def lower_while(builder: Builder, op: Operator) -> None:
     test, body = op.subgraphs
-    initial = _operands(op)
+    initial = present(op)
     changing = [
         index for index, pair in enumerate(zip(body.inputs, body.outputs, strict=True)) if pair[0] is not pair[1]
     ]
@@ -61,13 +66,8 @@ def is_handle(tensor: Tensor) -> bool:
     return tensor.dtype.hasobject
 
 
-def _operands(op: Operator) -> list[Tensor]:
-    return [op.input(index) for index in range(len(op.inputs))]
-
-
 def _jump(builder: Builder, condition: Tensor, wanted: bool, target: Label) -> None:
-    if condition.dtype.name != "bool" or condition.size != 1:
-        raise ValueError(f"the condition '{condition.name}' is not one bool")
+    expect(condition.dtype.name == "bool" and condition.size == 1, f"the condition '{condition.name}' is not one bool")
     builder.emit(jump_if, {"condition": builder.read(condition), "wanted": int(wanted)}, jump=target)
 
 
@@ -77,7 +77,7 @@ def _updated_in_place(body: Graph, values: Sequence[Tensor]) -> dict[Tensor, Ten
     They can share the variable's storage, which saves copying a whole sequence twice in each round.
     """
     uses = [tensor for op in body.operators for tensor in op.inputs] + body.outputs
-    updates = {op.outputs[0]: op.input(0) for op in body.operators if op.kind == "DYNAMIC_UPDATE_SLICE"}
+    updates = {op.output: op.source for op in body.operators if op.kind == "DYNAMIC_UPDATE_SLICE"}
     return {
         result: value
         for parameter, result, value in zip(body.inputs, body.outputs, values, strict=True)
@@ -99,7 +99,7 @@ def _call(
         )
         for op in graph.operators
     ]
-    builder.lower_graph(Graph([], [], operators))
+    lower_graph(builder, Graph([], [], operators))
     return [copies[tensor] for tensor in graph.outputs]
 
 

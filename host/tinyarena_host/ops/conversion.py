@@ -8,21 +8,40 @@ import numpy as np
 
 from tinyarena.kernels.casts import dequantise, quantise, truncate_floats, wrap_integers
 
-from ..graph import Operator, Tensor
+from ..graph import Array, Operator, Tensor
+from ..graph.arithmetic import real_values, to_integers
+from ..graph.operands import new_constant, values_of
 from ..program.builder import Builder
 from .comparison import compare_stored
-from .registry import ALL_TYPES, lowers
+from .registry import ALL_TYPES, TYPE, Trait, lowers
 from .shared.elementwise import Fields, emit_rescale, emit_unary
-from .shared.operands import new_constant, require_size
-from .shared.quant import require_per_tensor, require_type
-from .shared.regions import Region, copy_out
+from .shared.quant import require_per_tensor, require_size, require_type
+from .shared.rules import define_elementwise
+from .shared.strided import Strided, copy_out
 
 _COST_PER_ELEMENT = 40
 
 
+def _fold_quantise(op: Operator) -> Array | None:
+    """Arithmetic on quantised values is left to the kernels, its one definition."""
+    source, output = op.source, op.output
+    if source.dtype != np.float32 or output.dtype.kind not in "iu" or not output.quantisation:
+        return None
+    steps = values_of(source) / np.float32(output.scale)
+    return None if output.quantisation.is_per_axis else to_integers(steps, 1.0, output.zero_point, output.dtype)
+
+
+define_elementwise("QUANTIZE", fold=_fold_quantise, traits=Trait.FOLDS_SCALES)
+define_elementwise("DEQUANTIZE", fold=lambda op: real_values(op.source), traits=Trait.FOLDS_SCALES | Trait.WIDENS)
+define_elementwise(
+    "CAST", np.asarray, options={"in_data_type": TYPE, "out_data_type": TYPE}, table=37, traits=Trait.WIDENS
+)
+define_elementwise("FAKE_QUANT")  # it does not run, but its shape lets the user cut after it
+
+
 @lowers("QUANTIZE", types="float32", note="Values out of range saturate, and NaN becomes the zero point.")
 def lower_quantise(builder: Builder, op: Operator) -> None:
-    output = op.outputs[0]
+    output = op.output
     require_type(output, np.int8, np.uint8, np.int16)
     require_per_tensor(output)
     limits = np.iinfo(output.dtype)
@@ -30,12 +49,12 @@ def lower_quantise(builder: Builder, op: Operator) -> None:
     fraction, exponent = math.frexp(1 / output.scale)
     # With an extreme scale, the short cut would mistake infinities and denormals for ordinary numbers.
     fields |= {"reciprocal": int(fraction * 2**14), "exponent": 141 + 14 - exponent if abs(exponent) < 100 else 0}
-    emit_unary(builder, quantise, op.input(0), output, fields, _COST_PER_ELEMENT)
+    emit_unary(builder, quantise, op.source, output, fields, _COST_PER_ELEMENT)
 
 
 @lowers("QUANTIZE", types="int8 uint8 int16 int32")
 def lower_requantise(builder: Builder, op: Operator) -> None:
-    source, output = op.input(0), op.outputs[0]
+    source, output = op.source, op.output
     require_type(output, np.int8, np.uint8, np.int16, np.int32)
     require_per_tensor(source, output)
     emit_rescale(builder, source, output, source.scale / output.scale)
@@ -43,7 +62,7 @@ def lower_requantise(builder: Builder, op: Operator) -> None:
 
 @lowers("DEQUANTIZE", types="int8 uint8 int16")
 def lower_dequantise(builder: Builder, op: Operator) -> None:
-    source, output = op.input(0), op.outputs[0]
+    source, output = op.source, op.output
     require_type(output, np.float32)
     require_per_tensor(source)
     fields: Fields = {"scale": source.scale, "zero_point": source.zero_point}
@@ -52,12 +71,12 @@ def lower_dequantise(builder: Builder, op: Operator) -> None:
 
 @lowers("CAST", types=ALL_TYPES, note="Scales are ignored. Integers wrap around, and floats saturate.")
 def lower_cast(builder: Builder, op: Operator) -> None:
-    source, output = op.input(0), op.outputs[0]
+    source, output = op.source, op.output
     require_type(output, *ALL_TYPES.split())
     require_size(output, source.size)
     spare_bits = 64 - 8 * output.dtype.itemsize
     if source.dtype == output.dtype:
-        copy_out(builder, Region.of(source), output)
+        copy_out(builder, Strided.of(source), output)
     elif output.dtype == np.bool_:
         compare_stored(builder, "NOT_EQUAL", source, new_constant(0, source.dtype), output)
     elif output.dtype == np.float32:

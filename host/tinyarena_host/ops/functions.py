@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import math
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from tinyarena.kernels import float_special, float_unary
 
 from ..graph import Array, Operator, Tensor
+from ..graph.arithmetic import ACTIVATION_LIMITS
+from ..graph.operands import new_constant
 from ..program.builder import Builder
 from .arithmetic import clamp_integers
-from .registry import lowers
+from .int8.grids import FRACTIONS, SIGNED_FRACTIONS, Range
+from .int8.rules import Rescaling, Selecting
+from .lowering import lower_as
+from .registry import QUANTISED, lowers
 from .shared.curves import Curve, emit_curve, rounded_once
 from .shared.elementwise import emit_byte_function, emit_unary
-from .shared.operands import new_constant, require_one_type, require_symmetric, require_unquantised
-from .shared.quant import require_per_tensor
+from .shared.quant import require_one_type, require_per_tensor, require_symmetric, require_unquantised
+from .shared.rules import clamped, define_elementwise, export_as_table, in_double, part_like
 
-CLAMPS = {"RELU": (0.0, math.inf), "RELU6": (0.0, 6.0), "RELU_N1_TO_1": (-1.0, 1.0), "RELU_0_TO_1": (0.0, 1.0)}
+CLAMPS = {kind: limits for kind, limits in ACTIVATION_LIMITS.items() if kind != "NONE"}
 _SIMPLE = ("LEAKY_RELU", "HARD_SWISH", "SQRT", "RSQRT", "SQUARE", "ABS", "NEG", "SIGN", "FLOOR", "CEIL", "ROUND")
 _BY_SERIES = ("LOGISTIC", "TANH", "ELU", "EXP", "LOG")
 _COST_OF_SIMPLE = 30
@@ -49,11 +56,52 @@ _CURVES: dict[str, Curve] = {
 }
 
 
+def _is_approximate(op: Operator) -> bool:
+    return op.kind == "GELU" and bool(op.options["approximate"])
+
+
+def _export_clamp(op: Operator) -> list[Operator]:
+    if op.source.dtype != np.float32:
+        return export_as_table(op)
+    low, high = (new_constant(limit, np.float32) for limit in CLAMPS[op.kind])
+    capped = part_like(op.source, op.source.shape)
+    return [Operator("MINIMUM", [op.source, high], [capped]), Operator("MAXIMUM", [capped, low], op.outputs)]
+
+
+for _kind, _limits in CLAMPS.items():
+    _fold = partial(clamped, activation=_kind)
+    if _kind in ("RELU", "RELU6"):
+        define_elementwise(_kind, _fold, int8=Selecting(Range(*_limits)))
+    else:
+        define_elementwise(_kind, _fold, int8=Rescaling(Range(*_limits)), export=_export_clamp)
+
+_TABULATED: dict[str, Any] = {"int8": Rescaling(), "export": export_as_table}
+define_elementwise("COS", in_double(np.cos), **_TABULATED)
+define_elementwise("EXP", in_double(np.exp), **_TABULATED)
+define_elementwise("GELU", options={"approximate": False}, table=116, **_TABULATED)
+define_elementwise("LOG", in_double(np.log), **_TABULATED)
+define_elementwise("NEG", np.negative, **_TABULATED)
+define_elementwise("SIN", in_double(np.sin), **_TABULATED)
+define_elementwise("SQRT", np.sqrt, **_TABULATED)
+define_elementwise("SQUARE", np.square, **_TABULATED)
+define_elementwise("ABS", np.abs, int8=Rescaling())
+define_elementwise("ELU", int8=Rescaling())
+define_elementwise("HARD_SWISH", int8=Rescaling())
+define_elementwise("LEAKY_RELU", options={"alpha": 0.0}, table=75, int8=Rescaling())
+define_elementwise("RSQRT", lambda values: 1 / np.sqrt(values), int8=Rescaling())
+define_elementwise("LOGISTIC", in_double(lambda x: 1 / (1 + np.exp(-x))), int8=Rescaling(Range(-6.5, 6.5), FRACTIONS))
+define_elementwise("TANH", in_double(np.tanh), int8=Rescaling(Range(-3.25, 3.25), SIGNED_FRACTIONS))
+define_elementwise("CEIL", np.ceil)
+define_elementwise("FLOOR", np.floor)
+define_elementwise("ROUND", np.rint)
+define_elementwise("SIGN", np.sign)
+
+
 @lowers(*CLAMPS, *_SIMPLE, *_BY_SERIES, types="float32")
 def lower_float_function(builder: Builder, op: Operator) -> None:
-    source, output = op.input(0), op.outputs[0]
+    source, output = op.source, op.output
     require_one_type(source, output)
-    first, second = CLAMPS.get(op.kind, (op.options.get("alpha", 0.0), 0.0))
+    first, second = (op.options["alpha"], 0.0) if op.kind == "LEAKY_RELU" else CLAMPS.get(op.kind, (0.0, 0.0))
     operation = float_unary.CLAMP if op.kind in CLAMPS else getattr(float_unary, op.kind)
     fields = {"operation": operation, "first_parameter": first, "second_parameter": second}
     cost = _COST_OF_SERIES if op.kind in _BY_SERIES else _COST_OF_SIMPLE
@@ -62,28 +110,28 @@ def lower_float_function(builder: Builder, op: Operator) -> None:
 
 @lowers("SIN", "COS", "GELU", types="float32")
 def lower_special_function(builder: Builder, op: Operator) -> None:
-    source, output = op.input(0), op.outputs[0]
+    source, output = op.source, op.output
     require_one_type(source, output)
-    operation = float_special.GELU_BY_TANH if op.options.get("approximate") else getattr(float_special, op.kind)
+    operation = float_special.GELU_BY_TANH if _is_approximate(op) else getattr(float_special, op.kind)
     emit_unary(builder, float_special.map_special, source, output, {"operation": operation}, _COST_OF_SPECIAL)
 
 
-@lowers(*_CURVES, types="int8 uint8 int16")
+@lowers(*_CURVES, types=QUANTISED)
 def lower_sampled_function(builder: Builder, op: Operator) -> None:
-    curve = _gelu_by_tanh if op.options.get("approximate") else _CURVES[op.kind]
-    emit_curve(builder, op.input(0), op.outputs[0], curve)
+    curve = _gelu_by_tanh if _is_approximate(op) else _CURVES[op.kind]
+    emit_curve(builder, op.source, op.output, curve)
 
 
-@lowers("LOG", types="int8 uint8 int16", note="A quantised input of zero or less gives the lowest value.")
+@lowers("LOG", types=QUANTISED, note="A quantised input of zero or less gives the lowest value.")
 def lower_quantised_log(builder: Builder, op: Operator) -> None:
-    output = op.outputs[0]
+    output = op.output
     lowest = np.float32(output.scale) * (np.iinfo(output.dtype).min - output.zero_point)
-    emit_curve(builder, op.input(0), output, lambda values: np.where(values > 0, rounded_once(np.log)(values), lowest))
+    emit_curve(builder, op.source, output, lambda values: np.where(values > 0, rounded_once(np.log)(values), lowest))
 
 
 @lowers("SQRT", types="int8 int16", note="Quantised results are rounded down, as in LiteRT. A negative input gives 0.")
 def lower_quantised_sqrt(builder: Builder, op: Operator) -> None:
-    source, output = op.input(0), op.outputs[0]
+    source, output = op.source, op.output
     require_one_type(source, output)
     require_per_tensor(source, output)
     require_symmetric(source, output)
@@ -101,22 +149,20 @@ def lower_quantised_sqrt(builder: Builder, op: Operator) -> None:
         ("DIV", [new_constant(output.scale, np.float32)]),
     ]
     for kind, others in steps:
-        result = builder.temporary(np.float32, source.shape)
-        builder.lower(Operator(kind, [source, *others], [result]))
-        source = result
-    builder.lower(Operator("CAST", [source], [output]))
+        source = lower_as(builder, kind, [source, *others], builder.temporary(np.float32, source.shape))
+    lower_as(builder, "CAST", [source], output)
 
 
 @lowers("NEG", "ABS", "SQUARE", "SIGN", types="int32 int64")
 def lower_integer_function(builder: Builder, op: Operator) -> None:
-    source, output = op.input(0), op.outputs[0]
+    source, output = op.source, op.output
     require_unquantised(source, output)
     if op.kind == "SIGN":
         clamp_integers(builder, source, output, -1, 1)
     elif op.kind == "SQUARE":
-        builder.lower(Operator("MUL", [source, source], [output]))
+        lower_as(builder, "MUL", [source, source], output)
     else:
         negated = output if op.kind == "NEG" else builder.temporary(source.dtype, source.shape)
-        builder.lower(Operator("SUB", [new_constant(0, source.dtype), source], [negated]))
+        lower_as(builder, "SUB", [new_constant(0, source.dtype), source], negated)
         if op.kind == "ABS":
-            builder.lower(Operator("MAXIMUM", [source, negated], [output]))
+            lower_as(builder, "MAXIMUM", [source, negated], output)

@@ -9,15 +9,16 @@ import numpy as np
 
 from tinyarena.kernels.indexing import embed, find_offsets, gather
 
-from ..graph import Operator, Tensor
+from ..graph import Array, Operator, Shape, Tensor
 from ..graph.errors import Unsupported
-from ..graph.operands import axis_in
+from ..graph.operands import around_axis, axis_of, expect, values_of, with_size
 from ..program.builder import Builder
 from ..program.steps import ALIGNMENT, Argument, Constant, Origin, View, align
-from .shared.moving import moves
-from .shared.operands import around_axis, require_one_type, require_size
-from .shared.quant import REQUANTISE_REMEDY, constant_values, require_per_tensor, require_type
-from .shared.regions import COST_PER_ROW, dense_strides
+from .lowering import lower_as
+from .registry import ALL_TYPES, Trait, lowers
+from .shared.quant import REQUANTISE_REMEDY, require_one_type, require_per_tensor, require_size, require_type
+from .shared.rules import define_move
+from .shared.strided import COST_PER_ROW, dense_strides
 
 _COST_PER_INDEX = 25
 _COST_PER_ELEMENT = 6
@@ -54,6 +55,7 @@ def emit_gather(
     """`sizes` are those of the source before, along and after the indexed axis. Each batch has its own indices."""
     rows, limit, inner = sizes
     count = indices.size // batches
+    expect(limit, "its table is empty")
     require_one_type(source, output)
     require_size(output, rows * count * inner)
     _check_constant_indices(indices, [limit])
@@ -76,7 +78,7 @@ def emit_gather(
 
 def _records(table: Tensor, count: int) -> View:
     """The table's `count` slices, each padded to whole words."""
-    values = np.ascontiguousarray(constant_values(table), table.dtype)
+    values = np.ascontiguousarray(values_of(table), table.dtype)
     slices = values.reshape(count, -1).view(np.uint8)
     width = slices.shape[1]
     padded = np.pad(slices, [(0, 0), (0, align(width) - width)])
@@ -87,8 +89,7 @@ def _records(table: Tensor, count: int) -> View:
 def _check_constant_indices(indices: Tensor, limits: list[int]) -> None:
     if indices.is_constant and indices.data is not None:
         values = indices.data.reshape(-1, len(limits))
-        if ((values < 0) | (values >= limits)).any():
-            raise ValueError(f"'{indices.name}' holds an index out of range")
+        expect(((values >= 0) & (values < limits)).all(), f"'{indices.name}' holds an index out of range")
 
 
 def _look_up(builder: Builder, table: Tensor, indices: Tensor, output: Tensor, axis: int, batches: int = 1) -> None:
@@ -102,33 +103,66 @@ def _look_up(builder: Builder, table: Tensor, indices: Tensor, output: Tensor, a
     require_per_tensor(table)
     picked = builder.temporary(table.dtype, output.shape, table.quantisation)
     emit_gather(builder, table, indices, picked, around_axis(table.shape, axis), batches)
-    builder.lower(Operator("DEQUANTIZE", [picked], [output]))
+    lower_as(builder, "DEQUANTIZE", [picked], output)
 
 
-@moves("GATHER", note=_CHECKED)
+def _axis_and_batch_rank(op: Operator) -> tuple[int, int]:
+    table, indices = op.source.shape, op["indices"].shape
+    axis = axis_of(op.source, op.options["axis"])
+    shared = op.options["batch_dims"] + (len(indices) if op.options["batch_dims"] < 0 else 0)
+    fits = 0 <= shared <= min(axis, len(indices)) and table[:shared] == indices[:shared]
+    expect(fits, f"its input and its indices do not share {shared} batch dimensions")
+    return axis, shared
+
+
+def _gathered_shape(op: Operator) -> Shape:
+    axis, shared = _axis_and_batch_rank(op)
+    return with_size(op.source.shape, axis, *op["indices"].shape[shared:])
+
+
+def _fold_gather(op: Operator) -> Array | None:
+    table, indices, (axis, shared) = values_of(op.source), values_of(op["indices"]), _axis_and_batch_rank(op)
+    if not op.output.size or indices.dtype.kind not in "iu":
+        return None if op.output.size else table.ravel()[:0]
+    _check_constant_indices(op["indices"], [table.shape[axis]])
+    batches = math.prod(table.shape[:shared])
+    rows = table.reshape(batches, -1, table.shape[axis], math.prod(table.shape[axis + 1 :]))
+    return np.take_along_axis(rows, indices.reshape(batches, 1, -1, 1).astype(np.int64), axis=2)
+
+
+def _slices_shape(op: Operator) -> Shape:
+    *outer, depth = op["indices"].shape
+    expect(0 < depth <= len(op.source.shape), f"its indices have {depth} coordinates for {len(op.source.shape)} axes")
+    return (*outer, *op.source.shape[depth:])
+
+
+def _embedded_shape(op: Operator) -> Shape:
+    return (*op["indices"].shape, *op.source.shape[1:])
+
+
+_OPTIONS = {"axis": 0, "batch_dims": 0}
+define_move("GATHER", operands="source indices", options=_OPTIONS, table=23, shape=_gathered_shape, fold=_fold_gather)
+define_move("GATHER_ND", operands="source indices:1+", shape=_slices_shape)
+define_move("EMBEDDING_LOOKUP", operands="indices source:2+", traits=Trait.MOVES | Trait.HYBRID, shape=_embedded_shape)
+
+
+@lowers("GATHER", types=ALL_TYPES, note=_CHECKED)
 def lower_gather(builder: Builder, op: Operator) -> None:
-    source, indices = op.input(0), op.input(1)
-    axis = axis_in(op.options.get("axis", 0), len(source.shape))
-    shared = op.options.get("batch_dims", 0)
-    shared += len(indices.shape) if shared < 0 else 0
-    if not 0 <= shared <= axis or source.shape[:shared] != indices.shape[:shared]:
-        raise ValueError(f"its input and its indices do not share {shared} batch dimensions")
-    _look_up(builder, source, indices, op.outputs[0], axis, math.prod(source.shape[:shared]))
+    axis, shared = _axis_and_batch_rank(op)
+    _look_up(builder, op.source, op["indices"], op.output, axis, math.prod(op.source.shape[:shared]))
 
 
-@moves("EMBEDDING_LOOKUP", typed_by=1, note=_CHECKED)
+@lowers("EMBEDDING_LOOKUP", types=ALL_TYPES, note=_CHECKED)
 def lower_embedding_lookup(builder: Builder, op: Operator) -> None:
-    _look_up(builder, op.input(1), op.input(0), op.outputs[0], 0)
+    _look_up(builder, op.source, op["indices"], op.output, 0)
 
 
-@moves("GATHER_ND", note=_CHECKED)
+@lowers("GATHER_ND", types=ALL_TYPES, note=_CHECKED)
 def lower_gather_nd(builder: Builder, op: Operator) -> None:
-    source, coordinates = op.input(0), op.input(1)
+    source, coordinates = op.source, op["indices"]
     depth = coordinates.shape[-1]
     indexed = source.shape[:depth]
-    if not 0 < depth <= len(source.shape):
-        raise ValueError(f"its indices have {depth} coordinates for {len(source.shape)} axes")
     _check_constant_indices(coordinates, list(indexed))
     axes = [Coordinate(0, size - 1, stride) for size, stride in zip(indexed, dense_strides(indexed), strict=True)]
     offsets = emit_offsets(builder, coordinates, axes, clamps=False)
-    emit_gather(builder, source, offsets, op.outputs[0], (1, math.prod(indexed), math.prod(source.shape[depth:])))
+    emit_gather(builder, source, offsets, op.output, (1, math.prod(indexed), math.prod(source.shape[depth:])))

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-from ..graph import OPEN, Graph, Tensor
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ..graph import Graph, Operator, Tensor
+from ..graph.deferred import Deferred
 from ..graph.errors import ModelRefused, Problem, Unsupported
+from ..graph.limits import MOST_DIMENSIONS
+from ..graph.operands import is_fixed, present
 from ..program.builder import Builder
 from ..program.steps import Buffer, Port, Program
+from .registry import Lower, Trait, check_operator, definition_of, has
 
-__all__ = ["lower"]
-
-_MOST_DIMENSIONS = 5
+_ACCELERATORS = {"ethos-u": "an Ethos-U, by Vela", "edgetpu-custom-op": "an Edge TPU", "DISPATCH_OP": "an NPU"}
 
 
 def lower(graph: Graph) -> Program:
     """Raises ModelRefused with every problem of the graph."""
     builder = Builder()
-    builder.lower_graph(graph)
+    lower_graph(builder, graph)
     problems = [*graph.problems, *_port_problems(builder, graph)]
     # An operator that an earlier stage has faulted would only fail again, less clearly.
     known = {problem.place for problem in problems}
@@ -28,6 +34,82 @@ def lower(graph: Graph) -> Program:
     outputs = [_output_port(builder, tensor, inputs) for tensor in graph.outputs]
     steps = [*builder.reset_steps, *builder.steps]
     return Program(steps, len(builder.reset_steps), inputs, outputs, builder.notes)
+
+
+def lower_graph(builder: Builder, graph: Graph) -> None:
+    """Lower every operator, and note each one's problem rather than stop at the first."""
+    outer = builder.operator
+    faulted = {problem.place for problem in graph.problems}
+    for op in graph.operators:
+        builder.operator = op
+        try:
+            if isinstance(op, Deferred):
+                builder.is_incomplete = True  # simplifying has said why
+            elif op.label in faulted or not all(map(is_fixed, (*present(op), *op.outputs))):
+                # Its shapes are unchecked or unknown, but the user should still learn whether it is supported.
+                builder.is_incomplete = True
+                _find_lowering(op)
+            else:
+                lower_operator(builder, op)
+        except Unsupported as refusal:
+            builder.problems.append(Problem(op.label, refusal.cause, refusal.remedy))
+    builder.operator = outer
+
+
+def lower_operator(builder: Builder, op: Operator) -> None:
+    function = _find_lowering(op)
+    check_operator(op)
+    if op.outputs and not any(tensor.size for tensor in op.outputs):
+        return
+    function(builder, op)
+    if has(op, Trait.MOVES) and any(_differ(source, output) for source in present(op) for output in op.outputs):
+        builder.notes.append(
+            f"{op.label} has different scales or zero points on its two sides, and like TFLM it does not "
+            "rescale, so its results are off. Quantise the model again, with one scale for both sides."
+        )
+
+
+def lower_as(builder: Builder, kind: str, inputs: Sequence[Tensor | None], output: Tensor, **options: Any) -> Tensor:
+    """For a compound operator: one of the simpler ones that it consists of. Returns `output`."""
+    lower_operator(builder, Operator(kind, list(inputs), [output], options))
+    return output
+
+
+def _find_lowering(op: Operator) -> Lower:
+    candidates = definition_of(op).lowerings
+    if not candidates:
+        raise _unknown_operator(op)
+    for candidate in candidates:
+        if not candidate.types or op.source.dtype.name in candidate.types:
+            return candidate.function
+    known = ", ".join(name for candidate in candidates for name in candidate.types)
+    raise Unsupported(f"it runs on {known}, not on {op.source.dtype.name}", "Export the model with one of those types")
+
+
+def _unknown_operator(op: Operator) -> Unsupported:
+    cut = "cut the graph with --to-tensor or --from-tensor, and do that part in your own code"
+    if op.kind in _ACCELERATORS:
+        return Unsupported(
+            f"it is code compiled for {_ACCELERATORS[op.kind]}", "Use the model from before that compiler ran"
+        )
+    if op.kind.startswith("Flex"):
+        return Unsupported(
+            "it is a Flex operator, which needs all of TensorFlow",
+            f"Export without tf.lite.OpsSet.SELECT_TF_OPS and with a fixed batch size, or {cut}",
+        )
+    if not op.kind.isupper():
+        return Unsupported(
+            "it is a custom or foreign operator that tinyarena lacks",
+            f"Export with converter.allow_custom_ops = False and built-in layers only, or {cut}",
+        )
+    return Unsupported("this operator is not supported", f"Replace the layer that made it, or {cut}")
+
+
+def _differ(source: Tensor, output: Tensor) -> bool:
+    """By more than the rounding of a converter."""
+    if source.dtype != output.dtype or not source.quantisation or not output.quantisation:
+        return False
+    return abs(source.zero_point - output.zero_point) > 1 or not math.isclose(source.scale, output.scale, rel_tol=0.01)
 
 
 def _port_problems(builder: Builder, graph: Graph) -> list[Problem]:
@@ -44,12 +126,12 @@ def _port_problems(builder: Builder, graph: Graph) -> list[Problem]:
 
 
 def _check_port(builder: Builder, tensor: Tensor, role: str) -> None:
-    if OPEN in tensor.shape or not tensor.has_shape:
+    if not is_fixed(tensor):
         return  # simplifying has said why
     if role == "input" and tensor.is_constant:
         raise Unsupported("it is a constant", "Export the model again, or name another input with --from-tensor")
-    if len(tensor.shape) > _MOST_DIMENSIONS:
-        cause = f"its shape {tensor.shape} has more than {_MOST_DIMENSIONS} dimensions"
+    if len(tensor.shape) > MOST_DIMENSIONS:
+        cause = f"its shape {tensor.shape} has more than {MOST_DIMENSIONS} dimensions"
         raise Unsupported(cause, "Merge some of them with a Reshape layer")
     if tensor.quantisation and tensor.quantisation.is_per_axis:
         raise Unsupported("it has a scale per channel", "Quantise inputs and outputs per tensor")

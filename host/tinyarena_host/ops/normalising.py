@@ -1,33 +1,87 @@
-"""Operators over the last axis: softmax in 16 bits and floats, log-softmax and L2 normalisation."""
+"""Operators over the last axis: softmax, log-softmax and L2 normalisation."""
 
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import numpy as np
 
 from tinyarena.kernels.float_normalising import log_softmax_floats, normalise_floats, softmax_floats
 from tinyarena.kernels.normalising import log_softmax, normalise, softmax_i16
+from tinyarena.kernels.softmax import softmax
 
 from ..graph import Array, Operator, Quantisation, Tensor
 from ..graph.errors import Unsupported
 from ..program.builder import Builder
 from ..program.steps import Argument, Kernel, Sweep
-from .registry import lowers
+from .int8.grids import EVERYTHING, FRACTIONS, SIGNED_FRACTIONS, Grid, Range
+from .int8.rules import Need, Rescaling
+from .int8.scope import Scope
+from .registry import ACTIVATION, define, lowers
 from .shared.curves import Curve, rounded_once, sample_words
 from .shared.exponential import difference_scaling, softmax_exponentials
-from .shared.quant import REQUANTISE_REMEDY, quantise_multiplier, require_per_tensor, require_type
+from .shared.quant import (
+    REQUANTISE_REMEDY,
+    quantise_multiplier,
+    require_no_activation,
+    require_per_tensor,
+    require_size,
+    require_type,
+)
+from .shared.rules import same_shape
 
 _COST_PER_ELEMENT = 120
 _COST_PER_ROW = 400
+_COST_PER_BYTE = 70  # in the softmax of 8-bit tensors
+_COST_PER_ROW_OF_BYTES = 200
+_SOFTMAX_DEPTH = 16  # 6 would do for the calibration samples; the rest is for others
 _INT16_STEPS = 65535
 _INT16_SOFTMAX_RANGE = 10.0  # exp(-10) counts as zero
 _LONGEST_SUM = 2**15  # of squared bytes or of Q15 values, in 32 bits
 
 
+class _Int8Softmax(Rescaling):
+    def need(self, scope: Scope, op: Operator, onward: Need | None) -> Need:
+        """A score far below the best of its row, such as attention's mask of -1e9, has no weight however low it is."""
+        beta, peak = op.options["beta"], scope.calibration.lowest_peaks.get(op.source)
+        if beta <= 0 or peak is None:
+            return EVERYTHING
+        return Range(min(peak - (_SOFTMAX_DEPTH + math.log(op.source.shape[-1])) / beta, 0), math.inf)
+
+
+_define = partial(define, operands="source:1+", shape=same_shape)
+_define("SOFTMAX", options={"beta": 1.0}, table=9, int8=_Int8Softmax(output=FRACTIONS))
+_define("LOG_SOFTMAX", int8=Rescaling(output=Grid(16 / 256, 127)))
+_define("L2_NORMALIZATION", options=ACTIVATION, table=12, int8=Rescaling(output=SIGNED_FRACTIONS))
+_define("LOCAL_RESPONSE_NORMALIZATION")  # it does not run, but its shape lets the user cut after it
+
+
+@lowers("SOFTMAX", types="int8 uint8")
+def lower_softmax(builder: Builder, op: Operator) -> None:
+    source, output = op.source, op.output
+    require_type(output, source.dtype, np.int16)
+    require_size(output, source.size)
+    bits, low = 8 * output.dtype.itemsize, int(np.iinfo(output.dtype).min)
+    _require_output(op, 2.0**-bits, low)
+    exponentials = softmax_exponentials(float(np.float32(op.options["beta"])) * source.scale)
+    depth = source.shape[-1]
+    arguments: dict[str, Argument] = {
+        "source": builder.read(source),
+        "exponentials": builder.table(exponentials),
+        "target": builder.write(output),
+        "last_entry": len(exponentials) - 1,
+        "depth": depth,
+        "output_bits": bits,
+        "low": low,
+    }
+    rows = source.size // depth
+    builder.emit(softmax, arguments, rows=rows, cost=_COST_PER_BYTE * source.size + _COST_PER_ROW_OF_BYTES * rows)
+
+
 @lowers("SOFTMAX", types="float32")
 def lower_float_softmax(builder: Builder, op: Operator) -> None:
-    _emit(builder, op, softmax_floats, {"beta": op.options.get("beta", 1.0)})
+    _emit(builder, op, softmax_floats, {"beta": op.options["beta"]})
 
 
 @lowers("LOG_SOFTMAX", "L2_NORMALIZATION", types="float32")
@@ -37,10 +91,10 @@ def lower_float_vectors(builder: Builder, op: Operator) -> None:
 
 @lowers("SOFTMAX", types="int16")
 def lower_wide_softmax(builder: Builder, op: Operator) -> None:
-    source = op.input(0)
+    source = op.source
     _require_output(op, 2.0**-15, 0)
     _require_short_rows(source)
-    beta = float(np.float32(op.options.get("beta", 1.0)))
+    beta = float(np.float32(op.options["beta"]))
     multiplier, shift = quantise_multiplier(source.scale * beta / (_INT16_SOFTMAX_RANGE / _INT16_STEPS))
     exponentials = _q15_table(np.exp, -_INT16_SOFTMAX_RANGE, 0.0)
     reciprocals = _q15_table(lambda values: 1 / (1 + values), 0.0, 1.0)
@@ -59,7 +113,7 @@ def _q15_table(curve: Curve, lowest: float, highest: float) -> Array:
 
 @lowers("LOG_SOFTMAX", types="int8 uint8", note="uint8 follows LiteRT.")
 def lower_log_softmax(builder: Builder, op: Operator) -> None:
-    source = op.input(0)
+    source = op.source
     high = int(np.iinfo(source.dtype).max)
     _require_output(op, 1 / 16, high)
     multiplier, shift, radius = difference_scaling(source.scale)
@@ -80,7 +134,7 @@ def lower_log_softmax(builder: Builder, op: Operator) -> None:
 
 @lowers("L2_NORMALIZATION", types="int8 uint8", note="uint8 follows LiteRT.")
 def lower_normalisation(builder: Builder, op: Operator) -> None:
-    source = op.input(0)
+    source = op.source
     middle = int(np.iinfo(source.dtype).min) + 128
     _require_output(op, 1 / 128, middle)
     _require_short_rows(source)
@@ -88,8 +142,8 @@ def lower_normalisation(builder: Builder, op: Operator) -> None:
 
 
 def _require_output(op: Operator, scale: float, zero_point: int) -> None:
-    output = op.outputs[0]
-    require_per_tensor(op.input(0), output)
+    output = op.output
+    require_per_tensor(op.source, output)
     if output.zero_point != zero_point or not math.isclose(output.scale, scale, rel_tol=1e-3):
         cause = f"its output must have the scale 1/{1 / scale:.0f} and the zero point {zero_point}"
         raise Unsupported(cause, REQUANTISE_REMEDY)
@@ -101,12 +155,10 @@ def _require_short_rows(source: Tensor) -> None:
 
 
 def _emit(builder: Builder, op: Operator, kernel: Kernel, arguments: dict[str, Argument]) -> None:
-    source, output = op.input(0), op.outputs[0]
+    source, output = op.source, op.output
     require_type(output, source.dtype)
-    if op.options.get("fused_activation_function", "NONE") != "NONE":
-        raise Unsupported("it has a fused activation", "Make the activation a layer of its own")
-    if source.size != output.size:
-        raise ValueError("its input and output differ in size")
+    require_no_activation(op)
+    require_size(output, source.size)
     depth = source.shape[-1]
     rows = source.size // depth
     starts = np.arange(rows) * depth * source.dtype.itemsize

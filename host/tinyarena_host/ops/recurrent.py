@@ -11,33 +11,86 @@ from tinyarena.kernels.control import count_round
 from tinyarena.kernels.float_recurrent import filter_float_memory, update_float_cell
 from tinyarena.kernels.recurrent import filter_memory, update_cell
 
-from ..graph import Operator, Quantisation, Tensor
+from ..graph import Operator, Quantisation, Shape, Tensor
 from ..graph.errors import Unsupported
+from ..graph.operands import expect, values_of
 from ..program.builder import Builder
 from ..program.steps import Argument, Label
-from .registry import lowers
+from .int8.grids import Grid, on_grid
+from .int8.rules import Rescaling
+from .int8.scope import Scope
+from .int8.weights import are_finite_constants
+from .lowering import lower_as
+from .registry import ACTIVATION, ASYMMETRIC, Trait, define, lowers
 from .shared.filters import pack_filters
-from .shared.quant import (
-    REQUANTISE_REMEDY,
-    activation_limits,
-    constant_values,
-    quantise_multiplier,
-    require_per_tensor,
-    require_type,
-)
+from .shared.quant import REQUANTISE_REMEDY, activation_limits, quantise_multiplier, require_per_tensor, require_type
+from .shared.rules import check_bias
 from .sigmoid import sigmoid_table
 from .state import clear
 
 _GATES = ("input", "forget", "update", "output")
-# Where an LSTM's operands start.
-_INPUT_WEIGHTS, _HIDDEN_WEIGHTS, _BIASES, _HIDDEN, _CELL = 1, 5, 12, 18, 19
-_LSTM_EXTRAS = {"peephole connections": (9, 10, 11), "a projection": (16, 17), "layer normalisation": (20, 21, 22, 23)}
+_OF_INPUT, _OF_HIDDEN, _BIASES = ([f"{gate}_{part}" for gate in _GATES] for part in ("of_input", "of_hidden", "bias"))
+_LSTM_EXTRAS = {
+    "peephole connections": ["input_peephole", "forget_peephole", "output_peephole"],
+    "a projection": ["projection", "projection_bias"],
+    "layer normalisation": [f"{gate}_norm" for gate in _GATES],
+}
+_CELL_HEADROOM = 2  # calibration sees the cell only at the end of each sequence
+_SMALLEST_CELL_RANGE, _LARGEST_CELL_RANGE = 8, 2**12
 _LSTM_REMEDY = "Export a plain LSTM layer, or unroll this one"
 _SUM_SCALE = 2.0**-12
+_SUM_ENCODING = Quantisation.per_tensor(_SUM_SCALE, 0)
 _GATE_SCALE = 2.0**-15
 _LARGEST_TANH_SHIFT = 14
 _COST_PER_UNIT = 500
 _COST_PER_MAC = 15
+
+
+def _lstm_shape(op: Operator) -> Shape:
+    sequence, (cells, units) = op.source.shape, op["output_of_hidden"].shape
+    batches = sequence[1 if op.options["time_major"] else 0]
+    for role, depth in (dict.fromkeys(_OF_INPUT, sequence[2]) | dict.fromkeys(_OF_HIDDEN, units)).items():
+        weights = op.optional(role)
+        expect(not weights or weights.shape == (cells, depth), f"its {role} does not have the shape {[cells, depth]}")
+    for role in _BIASES:
+        check_bias(op.optional(role), cells)
+    fits = (op["hidden"].size, op["cell"].size) == (batches * units, batches * cells)
+    expect(fits, "its state does not fit its weights and batch size")
+    return (*sequence[:2], units)
+
+
+class _Int8Lstm(Rescaling):
+    def convert(self, scope: Scope, op: Operator) -> Operator | None:
+        """The output is also the hidden state. The cell is int16 with a power of two for its scale."""
+        if not are_finite_constants(*map(op.optional, (*_OF_INPUT, *_OF_HIDDEN, *_BIASES))):
+            return None
+        source, grid = scope.as_int8(op.source), Grid.covering(scope.calibration.range_of(op.output, op["hidden"]))
+        reach = _CELL_HEADROOM * scope.calibration.range_of(op["cell"]).magnitude
+        exponent = math.ceil(math.log2(min(max(reach, _SMALLEST_CELL_RANGE), _LARGEST_CELL_RANGE))) - 15
+        new: dict[str, Tensor | None] = {"cell": on_grid(op["cell"], Grid(2.0**exponent, 0), np.int16)}
+        for of_input, of_hidden, bias in zip(_OF_INPUT, _OF_HIDDEN, _BIASES, strict=True):
+            new[of_input], new[bias] = scope.weights.quantise_whole(op[of_input], op.optional(bias), source.scale)
+            new[of_hidden], _ = scope.weights.quantise_whole(op[of_hidden], None, grid.scale)
+        return op.replacing([scope.result(op.output, grid)], source=source, hidden=on_grid(op["hidden"], grid), **new)
+
+
+def _lstm_operands() -> str:
+    peepholes, projection, norms = _LSTM_EXTRAS.values()
+    weights = [f"{role}:2" for role in (*_OF_INPUT, *_OF_HIDDEN)]
+    before, after = ("? ".join(roles) for roles in ([*weights, *peepholes, *_BIASES, *projection], norms))
+    return f"source:3 {before}? hidden cell {after}?"
+
+
+define(
+    "UNIDIRECTIONAL_SEQUENCE_LSTM",
+    operands=_lstm_operands(),
+    options={**ACTIVATION, "cell_clip": 0.0, "proj_clip": 0.0, "time_major": False, **ASYMMETRIC}
+    | {"diagonal_recurrent_tensors": False},
+    table=71,
+    traits=Trait.HYBRID,
+    shape=_lstm_shape,
+    int8=_Int8Lstm(takes_variables=True),
+)
 
 
 @lowers(
@@ -47,8 +100,8 @@ _COST_PER_MAC = 15
 )
 def lower_lstm(builder: Builder, op: Operator) -> None:
     _check_lstm(op)
-    source, hidden, output = op.input(0), op.input(_HIDDEN), op.outputs[0]
-    time_axis = 0 if op.options.get("time_major") else 1
+    source, hidden, output = op.source, op["hidden"], op.output
+    time_axis = 0 if op.options["time_major"] else 1
     length, batches, units = source.shape[time_axis], source.shape[1 - time_axis], output.shape[2]
     time, start = builder.temporary(np.int32, ()), Label()
     clear(builder, time)
@@ -58,11 +111,11 @@ def lower_lstm(builder: Builder, op: Operator) -> None:
     current = source
     if length > 1:
         current = builder.temporary(source.dtype, (batches, source.shape[2]), source.quantisation)
-        builder.lower(Operator("GATHER", [source, time], [current], {"axis": time_axis, "batch_dims": 0}))
+        lower_as(builder, "GATHER", [source, time], current, axis=time_axis)
     is_float = source.dtype.kind == "f"
     arguments: dict[str, Argument] = {
         **_gate_sums(builder, op, current, (batches, units)),
-        "cell": builder.write(op.input(_CELL)),
+        "cell": builder.write(op["cell"]),
         "hidden": builder.write(hidden),
         "target": builder.rewrite(output),
         "time": builder.read(time),
@@ -80,23 +133,19 @@ def lower_lstm(builder: Builder, op: Operator) -> None:
 
 
 def _check_lstm(op: Operator) -> None:
-    for extra, indices in _LSTM_EXTRAS.items():
-        if any(op.optional_input(index) for index in indices):
+    for extra, roles in _LSTM_EXTRAS.items():
+        if any(map(op.optional, roles)):
             raise Unsupported(f"it has {extra}", _LSTM_REMEDY)
-    if op.optional_input(_INPUT_WEIGHTS) is None:
+    if op.optional(_OF_INPUT[0]) is None:
         raise Unsupported("its input gate is coupled to its forget gate", _LSTM_REMEDY)
-    if (activation := op.options.get("fused_activation_function", "NONE")) != "TANH":
-        raise Unsupported(f"its activation is {activation}, not TANH", _LSTM_REMEDY)
-    source, hidden, cell, output = op.input(0), op.input(_HIDDEN), op.input(_CELL), op.outputs[0]
+    if op.activation != "TANH":
+        raise Unsupported(f"its activation is {op.activation}, not TANH", _LSTM_REMEDY)
+    source, hidden, cell, output = op.source, op["hidden"], op["cell"], op.output
     require_type(hidden, source.dtype)
     require_type(output, source.dtype)
     require_type(cell, np.float32 if source.dtype.kind == "f" else np.int16)
     _require_variable(hidden, cell)
-    batches = source.shape[1 if op.options.get("time_major") else 0]
-    if len(source.shape) != 3 or source.shape[:2] != output.shape[:2]:
-        raise ValueError("its input and output are not sequences of one length")
-    if not hidden.size == cell.size == batches * output.shape[2]:
-        raise ValueError("its state and output do not match")
+    expect(output.shape == _lstm_shape(op) and hidden.size == cell.size, "its state and output do not match")
 
 
 def _require_variable(*states: Tensor) -> None:
@@ -107,26 +156,21 @@ def _require_variable(*states: Tensor) -> None:
 
 def _gate_sums(builder: Builder, op: Operator, current: Tensor, shape: tuple[int, int]) -> dict[str, Argument]:
     sums: dict[str, Argument] = {}
-    dtype = op.input(_CELL).dtype
-    for index, gate in enumerate(_GATES):
-        of_input = [current, op.input(_INPUT_WEIGHTS + index), op.optional_input(_BIASES + index)]
-        of_hidden = [op.input(_HIDDEN), op.input(_HIDDEN_WEIGHTS + index), None]
-        for name, operands in ((f"{gate}_of_input", of_input), (f"{gate}_of_hidden", of_hidden)):
-            total = builder.temporary(
-                dtype, shape, None if dtype.kind == "f" else Quantisation.per_tensor(_SUM_SCALE, 0)
-            )
-            builder.lower(Operator("FULLY_CONNECTED", operands, [total]))
-            sums[name] = builder.read(total)
+    dtype = op["cell"].dtype
+    for of_input, of_hidden, bias in zip(_OF_INPUT, _OF_HIDDEN, _BIASES, strict=True):
+        for role, values, biases in ((of_input, current, op.optional(bias)), (of_hidden, op["hidden"], None)):
+            total = builder.temporary(dtype, shape, None if dtype.kind == "f" else _SUM_ENCODING)
+            sums[role] = builder.read(lower_as(builder, "FULLY_CONNECTED", [values, op[role], biases], total))
     return sums
 
 
 def _cell_limit(op: Operator) -> float:
-    clip = float(np.float32(op.options.get("cell_clip", 0.0)))
+    clip = float(np.float32(op.options["cell_clip"]))
     return clip if clip > 0 else math.inf
 
 
 def _cell_scaling(builder: Builder, op: Operator) -> dict[str, Argument]:
-    hidden, cell = op.input(_HIDDEN), op.input(_CELL)
+    hidden, cell = op["hidden"], op["cell"]
     require_per_tensor(hidden, cell)
     shift = round(math.log2(cell.scale / _SUM_SCALE))
     if abs(math.log2(cell.scale / _SUM_SCALE) - shift) > 1e-3 or abs(shift) > _LARGEST_TANH_SHIFT or cell.zero_point:
@@ -150,23 +194,40 @@ def _cell_scaling(builder: Builder, op: Operator) -> dict[str, Argument]:
     return arguments
 
 
+def _svdf_shape(op: Operator) -> Shape:
+    (batches, depth), (filters, length), rank = op.source.shape, op["over_time"].shape, op.options["rank"]
+    expect(rank > 0 and filters % rank == 0, f"its rank {rank} does not divide its {filters} filters")
+    expect(length and op["weights"].shape == (filters, depth), "its weights do not fit its input")
+    expect(op["state"].size == batches * filters * length, "its state does not fit its weights and batch size")
+    check_bias(op.optional("bias"), filters // rank)
+    return batches, filters // rank
+
+
+define(
+    "SVDF",
+    operands="source:2 weights:2 over_time:2 bias? state",
+    options={"rank": int, **ACTIVATION, **ASYMMETRIC},
+    table=6,
+    traits=Trait.HYBRID,
+    shape=_svdf_shape,
+)
+
+
 @lowers("SVDF", types="int8 float32", note="As in TFLM, only the output's range applies the int8 form's activation.")
 def lower_svdf(builder: Builder, op: Operator) -> None:
-    source, over_time, state, output = op.input(0), op.input(2), op.input(4), op.outputs[0]
+    source, over_time, state, output = op.source, op["over_time"], op["state"], op.output
     is_float = source.dtype.kind == "f"
     rank, (filters, length), (batches, units) = op.options["rank"], over_time.shape, output.shape
     _require_variable(state)
     require_type(output, source.dtype)
     require_type(state, *([np.float32] if is_float else [np.int16, np.int8]))
     require_type(over_time, state.dtype)
-    if filters != rank * units or state.size != batches * filters * length:
-        raise ValueError("its weights, rank, state and output do not match")
 
     features = _svdf_features(builder, op, (batches, filters))
-    bias, bias_type = op.optional_input(3), np.float32 if is_float else np.int32
+    bias, bias_type = op.optional("bias"), np.float32 if is_float else np.int32
     if bias is not None:
         require_type(bias, bias_type)
-    biases = np.zeros(units, bias_type) if bias is None else constant_values(bias)
+    biases = np.zeros(units, bias_type) if bias is None else values_of(bias)
     records = pack_filters(over_time if rank == 1 else builder.reshaped(over_time, (units, rank * length)), 0, [biases])
     word_weights = 4 // over_time.dtype.itemsize
     arguments: dict[str, Argument] = {
@@ -189,7 +250,7 @@ def lower_svdf(builder: Builder, op: Operator) -> None:
 
 def _svdf_features(builder: Builder, op: Operator, shape: tuple[int, int]) -> Tensor:
     """The newest value of each filter, without the state's zero point."""
-    source, weights, state = op.input(0), op.input(1), op.input(4)
+    source, weights, state = op.source, op["weights"], op["state"]
     features = builder.temporary(state.dtype, shape)
     if source.dtype.kind != "f":
         require_per_tensor(source, weights, state)
@@ -198,8 +259,7 @@ def _svdf_features(builder: Builder, op: Operator, shape: tuple[int, int]) -> Te
         features.quantisation = Quantisation.per_tensor(weights.scale, 0)
         source = builder.reshaped(replace(source) if source.is_constant else source, source.shape)
         source.quantisation = Quantisation.per_tensor(ratio, source.zero_point)
-    builder.lower(Operator("FULLY_CONNECTED", [source, weights], [features]))
-    return features
+    return lower_as(builder, "FULLY_CONNECTED", [source, weights], features)
 
 
 def _single_precision_ratio(values: Tensor, weights: Tensor, result: Tensor) -> float:
@@ -207,7 +267,7 @@ def _single_precision_ratio(values: Tensor, weights: Tensor, result: Tensor) -> 
 
 
 def _memory_scaling(op: Operator) -> dict[str, Argument]:
-    over_time, state, output = op.input(2), op.input(4), op.outputs[0]
+    over_time, state, output = op["over_time"], op["state"], op.output
     require_per_tensor(over_time, output)
     multiplier, shift = quantise_multiplier(_single_precision_ratio(state, over_time, output))
     return {

@@ -18,16 +18,16 @@ from tinyarena.kernels.softmax import reciprocal
 from ..graph import Array, Operator, Tensor
 from ..program.builder import Builder
 from .functions import exp, tanh
-from .registry import lowers
+from .int8.grids import FRACTIONS, SIGNED_FRACTIONS
+from .registry import QUANTISED, lowers
 from .shared.curves import emit_curve
 from .shared.elementwise import Fields, emit_byte_function, emit_unary
 from .shared.exponential import exp_of_negative
-from .shared.operands import require_one_type, require_symmetric
-from .shared.quant import quantise_multipliers, require_per_tensor
+from .shared.quant import quantise_multipliers, require_one_type, require_per_tensor, require_symmetric
 
-_USUAL_OUTPUTS = {
-    ("LOGISTIC", "int8"): (2.0**-8, -128),
-    ("TANH", "int8"): (2.0**-7, 0),
+_USUAL_OUTPUTS: dict[tuple[str, str], tuple[float, int]] = {
+    ("LOGISTIC", "int8"): FRACTIONS,
+    ("TANH", "int8"): SIGNED_FRACTIONS,
     ("LOGISTIC", "int16"): (2.0**-15, 0),
     ("TANH", "int16"): (2.0**-15, 0),
 }
@@ -91,11 +91,11 @@ def _lower_int8(builder: Builder, source: Tensor, output: Tensor, is_tanh: bool)
 @lowers(
     "LOGISTIC",
     "TANH",
-    types="int8 uint8 int16",
+    types=QUANTISED,
     note="With an unusual output scale, which TFLM ignores or refuses, the real function is sampled as in LiteRT.",
 )
 def lower_sigmoid(builder: Builder, op: Operator) -> None:
-    source, output, is_tanh = op.input(0), op.outputs[0], op.kind == "TANH"
+    source, output, is_tanh = op.source, op.output, op.kind == "TANH"
     require_one_type(source, output)
     require_per_tensor(source, output)
     require_symmetric(source, output)

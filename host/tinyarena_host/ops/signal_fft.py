@@ -16,7 +16,7 @@ from ..graph.errors import Unsupported
 from ..program.builder import Builder
 from ..program.steps import Argument, Kernel, View
 from .registry import lowers
-from .shared.signal import REMEDY, expect, last_axis, option
+from .shared.signal import REMEDY, define_signal, last_axis, option, typed
 
 _TYPES = "int16 int32 float32"
 _NOTE = "The length must be even, at least 4, and a product of twos, threes and fives."
@@ -25,14 +25,18 @@ _LONGEST = 1 << 17  # so that the order of the points fits 16 bits
 _COST_PER_POINT = 150
 
 
+define_signal("SignalRfft", "fft_length")
+define_signal("SignalIrfft", "fft_length")
+
+
 @lowers("SignalRfft", types=_TYPES, note=_NOTE)
 def lower_rfft(builder: Builder, op: Operator) -> None:
-    source = op.input(0)
+    source = op.source
     rows, samples = last_axis(source)
     transform = _Transform(builder, op, rows, inverse=False)
     if samples > transform.length:
         raise Unsupported(f"its input has {samples} samples, more than its length of {transform.length}", REMEDY)
-    output = expect(op.outputs[0], source.dtype, rows * (transform.length + 2))
+    output = typed(op.output, source.dtype, rows * (transform.length + 2))
     points = builder.temporary(source.dtype, (rows, transform.length))
     transform.merge(source, samples, points)
     transform.halves(transform.kernels.separate, points, output)
@@ -40,11 +44,11 @@ def lower_rfft(builder: Builder, op: Operator) -> None:
 
 @lowers("SignalIrfft", types=_TYPES, note=_NOTE)
 def lower_irfft(builder: Builder, op: Operator) -> None:
-    source = op.input(0)
+    source = op.source
     rows, _ = last_axis(source)
     transform = _Transform(builder, op, rows, inverse=True)
-    expect(source, source.dtype, rows * (transform.length + 2))
-    output = expect(op.outputs[0], source.dtype, rows * transform.length)
+    typed(source, source.dtype, rows * (transform.length + 2))
+    output = typed(op.output, source.dtype, rows * transform.length)
     points = builder.temporary(source.dtype, (rows, transform.length))
     transform.halves(transform.kernels.join, source, points)
     transform.merge(points, transform.length, output)
@@ -58,7 +62,7 @@ class _Transform:
         self.builder = builder
         self.rows = rows
         self.inverse = inverse
-        self.dtype = op.input(0).dtype
+        self.dtype = op.source.dtype
         self.kernels: ModuleType = fft_float if self.dtype == np.float32 else fft_fixed
         self.length = option(op, "fft_length", 4, _LONGEST)
         self.count = self.length // 2

@@ -9,10 +9,11 @@ import numpy as np
 from tinyarena.kernels import framing
 
 from ..graph import Operator, Tensor
+from ..graph.errors import BadOperands
 from ..program.builder import Builder
 from ..program.steps import Argument
 from .registry import lowers
-from .shared.signal import expect, last_axis, option, state
+from .shared.signal import define_signal, last_axis, option, state, typed
 
 _LONGEST = 1 << 24  # of a history, in samples
 _COST_PER_SAMPLE = 20
@@ -21,15 +22,23 @@ _WHILE_INVALID = (
 )
 
 
+define_signal("SignalWindow", "shift", operands="source weights")
+define_signal("SignalFftAutoScale", results=2)
+define_signal("SignalFramer", "frame_size frame_step prefill", results=2)
+define_signal("SignalDelay", "delay_length")
+define_signal("SignalStacker", "num_channels stacker_left_context stacker_right_context stacker_step", results=2)
+define_signal("SignalOverlapAdd", "frame_step", operands="source:2+")
+
+
 @lowers("SignalWindow", types="int16")
 def lower_window(builder: Builder, op: Operator) -> None:
-    source, weights = op.input(0), expect(op.input(1), np.int16)
-    if source.size % weights.size:
-        raise ValueError(f"{source.size} samples are no whole number of windows of {weights.size}")
+    source, weights = op.source, typed(op["weights"], np.int16)
+    if not weights.size or source.size % weights.size:
+        raise BadOperands(f"{source.size} samples are no whole number of windows of {weights.size}")
     arguments: dict[str, Argument] = {
         "source": builder.read(source),
         "weights": builder.read(weights),
-        "target": builder.write(expect(op.outputs[0], np.int16, source.size)),
+        "target": builder.write(typed(op.output, np.int16, source.size)),
         "size": weights.size,
         "shift": option(op, "shift", high=31),
     }
@@ -38,8 +47,8 @@ def lower_window(builder: Builder, op: Operator) -> None:
 
 @lowers("SignalFftAutoScale", types="int16")
 def lower_auto_scale(builder: Builder, op: Operator) -> None:
-    source = op.input(0)
-    output, places = expect(op.outputs[0], np.int16, source.size), expect(op.outputs[1], np.int32, 1)
+    source = op.source
+    output, places = typed(op.output, np.int16, source.size), typed(op.outputs[1], np.int32, 1)
     samples = builder.read(source)
     builder.emit(framing.find_headroom, {"source": samples, "places": builder.write(places), "size": source.size})
     arguments = {"source": samples, "places": builder.read(places), "target": builder.write(output)}
@@ -67,13 +76,13 @@ def lower_framer(builder: Builder, op: Operator) -> None:
         hop = option(op, "frame_step", 1)
         wait = (size - 1) // hop
         cut = _Cut(size, hop, held=wait * hop, first_wait=wait)
-    rows, _ = last_axis(op.input(0))
+    rows, _ = last_axis(op.source)
     _emit_frames(builder, op, cut, rows, state(op, np.int16, rows * cut.held), op.outputs[1])
 
 
 @lowers("SignalDelay", types="int16")
 def lower_delay(builder: Builder, op: Operator) -> None:
-    rows, size = last_axis(op.input(0))
+    rows, size = last_axis(op.source)
     cut = _Cut(size, size, held=option(op, "delay_length", high=_LONGEST))
     _emit_frames(builder, op, cut, rows, state(op, np.int16, rows * cut.held), builder.temporary(bool, ()))
 
@@ -81,10 +90,10 @@ def lower_delay(builder: Builder, op: Operator) -> None:
 @lowers("SignalStacker", types="int16", note=_WHILE_INVALID)
 def lower_stacker(builder: Builder, op: Operator) -> None:
     width = option(op, "num_channels", 1)
-    source = expect(op.input(0), np.int16, width)
+    source = typed(op.source, np.int16, width)
     right = option(op, "stacker_right_context")
     frames = option(op, "stacker_left_context") + 1 + right
-    expect(op.outputs[0], np.int16, frames * width)
+    typed(op.output, np.int16, frames * width)
     cut = _Cut(frames * width, width, (frames - 1) * width, right, option(op, "stacker_step", 1, frames) - 1)
     history = state(op, np.int16, cut.held)
     arguments: dict[str, Argument] = {
@@ -99,11 +108,11 @@ def lower_stacker(builder: Builder, op: Operator) -> None:
 
 
 def _emit_frames(builder: Builder, op: Operator, cut: _Cut, rows: int, history: Tensor, is_valid: Tensor) -> None:
-    source = op.input(0)
+    source = op.source
     count, rest = divmod(source.size // rows, cut.hop)
     if rest:
-        raise ValueError(f"{source.size // rows} samples are no whole number of steps of {cut.hop}")
-    output = expect(op.outputs[0], np.int16, rows * count * cut.size)
+        raise BadOperands(f"{source.size // rows} samples are no whole number of steps of {cut.hop}")
+    output = typed(op.output, np.int16, rows * count * cut.size)
     # A frame that is left out must not show whatever else has used its memory.
     frames = state(op, np.int16, output.size) if cut.first_wait or cut.pause else output
     arguments: dict[str, Argument] = {
@@ -111,7 +120,7 @@ def _emit_frames(builder: Builder, op: Operator, cut: _Cut, rows: int, history: 
         "history": builder.write(history),
         "waits": builder.write(state(op, np.int32, rows, cut.first_wait)),
         "target": builder.write(frames),
-        "is_valid": builder.write(expect(is_valid, bool, 1)),
+        "is_valid": builder.write(typed(is_valid, bool, 1)),
         "held": cut.held,
         "size": cut.size,
         "hop": cut.hop,
@@ -125,14 +134,14 @@ def _emit_frames(builder: Builder, op: Operator, cut: _Cut, rows: int, history: 
 
 @lowers("SignalOverlapAdd", types="int16 float32")
 def lower_overlap_add(builder: Builder, op: Operator) -> None:
-    source = op.input(0)
-    count, size = source.shape[-2:]
+    source = op.source
+    (frames, size), count = last_axis(source), source.shape[-2]
     hop = option(op, "frame_step", 1, size)
-    rows = source.size // (count * size)
+    rows = frames // count
     arguments: dict[str, Argument] = {
         "source": builder.read(source),
         "pending": builder.write(state(op, source.dtype, rows * (size - hop))),
-        "target": builder.write(expect(op.outputs[0], source.dtype, rows * count * hop)),
+        "target": builder.write(typed(op.output, source.dtype, rows * count * hop)),
         "size": size,
         "hop": hop,
         "count": count,

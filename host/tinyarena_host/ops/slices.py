@@ -2,41 +2,60 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from tinyarena.kernels.memory import copy_bytes
 
-from ..graph import Operator, Tensor
+from ..graph import Operator, Shape, Tensor
+from ..graph.operands import expect, values_of
 from ..program.builder import Builder
 from ..program.steps import Argument
 from .gather import Coordinate, emit_offsets
-from .shared.moving import moves
-from .shared.operands import require_one_type, require_size
-from .shared.regions import Region, copy_displaced, copy_out
-from .shared.slicing import selection
+from .int8.rules import Joining
+from .registry import ALL_TYPES, lowers
+from .shared.quant import require_one_type, require_size
+from .shared.rules import define_move
+from .shared.slicing import selected_shape, selection
+from .shared.strided import Strided, copy_displaced, copy_out
 
 _COST_PER_BYTE = 6
 
 
-def _box_coordinates(whole: Region, box: Region) -> list[Coordinate]:
+def _updated_shape(op: Operator) -> Shape:
+    shape = op.source.shape
+    Strided.of(op.source).window([0] * len(shape), op["update"].shape)
+    expect(op["start"].size == len(shape), "it has not one start for each dimension")
+    return shape
+
+
+_MASKS = dict.fromkeys(["begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"], 0)
+_define_slice = partial(define_move, shape=selected_shape, fold=lambda op: values_of(op.source)[selection(op)])
+_define_slice("SLICE", operands="source start sizes")
+_define_slice("STRIDED_SLICE", operands="source start end strides", options=_MASKS | {"offset": False}, table=32)
+define_move("DYNAMIC_UPDATE_SLICE", operands="source update start", shape=_updated_shape, int8=Joining())
+
+
+def _box_coordinates(whole: Strided, box: Strided) -> list[Coordinate]:
     return [
         Coordinate(0, limit - size, stride)
         for limit, size, stride in zip(whole.shape, box.shape, whole.strides, strict=True)
     ]
 
 
-def _copy_out_from(builder: Builder, box: Region, start: Tensor, axes: list[Coordinate], output: Tensor) -> None:
+def _copy_out_from(builder: Builder, box: Strided, start: Tensor, axes: list[Coordinate], output: Tensor) -> None:
     if start.is_constant or not any(axis.stride for axis in axes):
         copy_out(builder, box, output)
         return
     require_size(start, len(axes))
     offset = emit_offsets(builder, start, axes, clamps=False)
-    copy_displaced(builder, box, Region.of(output, box.shape), offset, of_target=False)
+    copy_displaced(builder, box, Strided.of(output, box.shape), offset, of_target=False)
 
 
-def _selected(op: Operator) -> tuple[Region, list[int]]:
+def _selected(op: Operator) -> tuple[Strided, list[int]]:
     """The box, as if a start that comes from data were zero, and the axes of which it takes a single index."""
-    box, indexed = Region.of(op.input(0)), []
+    box, indexed = Strided.of(op.source), []
     for axis, entry in enumerate(entry for entry in selection(op) if entry is not None):
         if isinstance(entry, int):
             indexed.append(axis)
@@ -45,18 +64,19 @@ def _selected(op: Operator) -> tuple[Region, list[int]]:
     return box, indexed
 
 
-@moves("SLICE", note="The size must be constant. A start that comes from data is checked.")
+@lowers("SLICE", types=ALL_TYPES, note="The size must be constant. A start that comes from data is checked.")
 def lower_slice(builder: Builder, op: Operator) -> None:
     box, _ = _selected(op)
-    _copy_out_from(builder, box, op.input(1), _box_coordinates(Region.of(op.input(0)), box), op.outputs[0])
+    _copy_out_from(builder, box, op["start"], _box_coordinates(Strided.of(op.source), box), op.output)
 
 
-@moves(
+@lowers(
     "STRIDED_SLICE",
+    types=ALL_TYPES,
     note="Ellipses and new axes follow LiteRT. Single indices may come from data, and are checked.",
 )
 def lower_strided_slice(builder: Builder, op: Operator) -> None:
-    whole, begin = Region.of(op.input(0)), op.input(1)
+    whole, begin = Strided.of(op.source), op["start"]
     box, indexed = _selected(op)
     indexing = op.options["shrink_axis_mask"] & ~op.options["new_axis_mask"] & ~op.options["ellipsis_mask"]
     positions = [position for position in range(begin.size) if indexing >> position & 1]
@@ -64,23 +84,22 @@ def lower_strided_slice(builder: Builder, op: Operator) -> None:
     for position, axis in zip(positions, indexed, strict=True):
         if not op.options["begin_mask"] >> position & 1:
             coordinates[position] = Coordinate(whole.shape[axis], whole.shape[axis] - 1, whole.strides[axis])
-    _copy_out_from(builder, box, begin, coordinates, op.outputs[0])
+    _copy_out_from(builder, box, begin, coordinates, op.output)
 
 
-@moves("DYNAMIC_UPDATE_SLICE", note="A start out of range is moved into range, as in TFLM.")
+@lowers("DYNAMIC_UPDATE_SLICE", types=ALL_TYPES, note="A start out of range is moved into range, as in TFLM.")
 def lower_dynamic_update_slice(builder: Builder, op: Operator) -> None:
-    source, update, start, output = op.input(0), op.input(1), op.input(2), op.outputs[0]
+    source, update, start, output = op.source, op["update"], op["start"], op.output
     require_one_type(source, update, output)
-    require_size(start, len(source.shape))
-    whole = Region.of(output, source.shape)
+    whole = Strided.of(output, source.shape)
     box = whole.window([0] * len(update.shape), update.shape)
     if not source.shape:
-        copy_out(builder, Region.of(update), output)
+        copy_out(builder, Strided.of(update), output)
         return
     offset = emit_offsets(builder, start, _box_coordinates(whole, box), clamps=True)
     if builder.read(source).storage is not builder.read(output).storage:  # in a loop, they may be one variable
         _copy_unaliased(builder, source, output)
-    copy_displaced(builder, Region.of(update), box, offset, of_target=True)
+    copy_displaced(builder, Strided.of(update), box, offset, of_target=True)
 
 
 def _copy_unaliased(builder: Builder, source: Tensor, output: Tensor) -> None:

@@ -13,12 +13,10 @@ import numpy as np
 
 from tinyarena.kernels.memory import copy_bytes, fill_words
 
-from ..graph import Array, Graph, Operator, Quantisation, Shape, Tensor
-from ..graph.deferred import Deferred
+from ..graph import Array, Operator, Quantisation, Shape, Tensor
 from ..graph.errors import Problem, Unsupported
-from ..graph.operands import is_fixed
+from ..graph.operands import expect
 from ..graph.window import Geometry
-from ..ops.registry import find_lowering
 from .steps import ALIGNMENT, Argument, Buffer, Constant, Kernel, Label, Origin, Step, Sweep, View, align, typecode
 
 _COST_PER_MAC = 2
@@ -35,36 +33,7 @@ class Builder:
         self.shared: dict[Any, Any] = {}  # what the lowerings of several operators have in common, such as variables
         self._views: dict[Tensor, View] = {}
         self._loose_labels: list[Label] = []
-        self._operator = Operator("COPY", [], [])
-
-    def lower_graph(self, graph: Graph) -> None:
-        """Lower every operator, and note each one's problem rather than stop at the first."""
-        outer = self._operator
-        faulted = {problem.place for problem in graph.problems}
-        for op in graph.operators:
-            if isinstance(op, Deferred):
-                self.is_incomplete = True  # simplifying has said why
-                continue
-            self._operator = op
-            try:
-                if op.label in faulted or not all(map(is_fixed, filter(None, (*op.inputs, *op.outputs)))):
-                    # Its shapes are unchecked or unknown, but the user should still learn whether it is supported.
-                    self.is_incomplete = True
-                    find_lowering(op)
-                else:
-                    self.lower(op)
-            except Unsupported as refusal:
-                self.problems.append(Problem(op.label, refusal.cause, refusal.remedy))
-            except (LookupError, ValueError, ArithmeticError, TypeError) as error:
-                cause = f"its operands or options do not fit the operator ({error})"
-                self.problems.append(Problem(op.label, cause, "The file may be damaged: export it again"))
-        self._operator = outer
-
-    def lower(self, op: Operator) -> None:
-        """Lower one operator. A compound operator calls this for the simpler ones that it consists of."""
-        function = find_lowering(op)
-        if not op.outputs or any(tensor.size for tensor in op.outputs):
-            function(self, op)
+        self.operator = Operator("COPY", [], [])  # the one in hand, which names its steps
 
     def read(self, tensor: Tensor) -> View:
         if tensor not in self._views:
@@ -75,8 +44,7 @@ class Builder:
 
     def write(self, tensor: Tensor) -> View:
         """A view that the step writes, and may read too."""
-        if tensor.is_constant:
-            raise ValueError(f"it writes to the constant '{tensor.name}'")
+        expect(not tensor.is_constant, f"it writes to the constant '{tensor.name}'")
         return replace(self.read(tensor), is_written=True)
 
     def rewrite(self, tensor: Tensor) -> View:
@@ -96,8 +64,7 @@ class Builder:
 
     def reshaped(self, tensor: Tensor, shape: Shape) -> Tensor:
         """The same storage under another shape, for reading or writing."""
-        if math.prod(shape) != tensor.size:
-            raise ValueError(f"'{tensor.name}' of shape {tensor.shape} cannot be seen as {shape}")
+        expect(math.prod(shape) == tensor.size, f"'{tensor.name}' of shape {tensor.shape} cannot be seen as {shape}")
         if tensor.data is not None and tensor.is_constant:
             key = ("reshaped", tensor, shape)
             seen: Tensor = self.shared.setdefault(key, replace(tensor, shape=shape, data=tensor.data.reshape(shape)))
@@ -130,7 +97,7 @@ class Builder:
         if geometry:
             arguments, rows, channels = {**geometry.fields(), **arguments}, geometry.rows, geometry.out_channels
         checked = _check_arguments(kernel, arguments)
-        step = Step(kernel, checked, rows, channels, self._operator.kind, self._step_name(), macs, jump=jump)
+        step = Step(kernel, checked, rows, channels, self.operator.kind, self._step_name(), macs, jump=jump)
         step.geometry, step.row_block = geometry, row_block
         step.sweeps = dict(sweeps or {}) | {name: _elementwise_sweep(step, name) for name in in_place}
         step.cost = _COST_PER_MAC * macs + _COST_PER_ELEMENT * _largest_extent(step) if cost is None else cost
@@ -167,7 +134,7 @@ class Builder:
             self.steps, self._loose_labels = saved
 
     def _step_name(self) -> str:
-        return self._operator.outputs[0].name if self._operator.outputs else ""
+        return self.operator.outputs[0].name if self.operator.outputs else ""
 
     def _new_view(self, tensor: Tensor) -> View:
         try:
@@ -221,7 +188,7 @@ def _check_arguments(kernel: Kernel, arguments: Mapping[str, Argument]) -> dict[
         elif -(2**31) <= value < 2**31:
             checked[name] = int(value)
         else:
-            raise ValueError(f"{name} is {value}, which does not fit 32 bits")
+            raise Unsupported(f"its {name} is {value}, which does not fit 32 bits", "Export it again, or smaller")
     return checked
 
 

@@ -9,9 +9,8 @@ from functools import cached_property
 from typing import Any
 
 from ...graph import DType, Tensor
-from ...graph.errors import Unsupported
+from ...graph.errors import CUT_IT_OFF, Unsupported
 from ...graph.limits import MOST_OPERATORS, Allowance, Damaged, check_limit
-from ..translate.emitter import CUT_IT_OFF
 from .messages import text
 from .tensors import decode, dtype_of
 

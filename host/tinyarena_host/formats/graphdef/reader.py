@@ -11,7 +11,7 @@ import numpy as np
 from ...graph import Graph, Operator, Tensor
 from ...graph.errors import Problem, TinyArenaError, Unsupported
 from ...graph.limits import MOST_CONSTANT_BYTES, MOST_OPERATORS, MOST_TENSORS, Allowance, check_limit
-from ..translate.emitter import defer
+from ..translate.expander import defer
 from .ends import find_outputs, is_input, output_ports
 from .flow import follow
 from .frames import collapse_loops

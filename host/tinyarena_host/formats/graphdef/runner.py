@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from ...graph import Tensor
-from ...graph.errors import Unsupported
+from ...graph.errors import CUT_IT_OFF, Unsupported
 from ...graph.limits import MOST_NESTING, MOST_OPERATORS, Damaged
-from ..translate.emitter import CUT_IT_OFF, Emitter
+from ..translate.expander import Expander
 from ..translate.movement import select
 from ..translate.recurrent import check_time_steps, varying_loop
 from .flow import follow
@@ -36,7 +36,7 @@ def refusal_of(node: Node, functions: Mapping[str, Routine]) -> Unsupported | No
     return Unsupported("this TensorFlow operator is not supported", CUT_IT_OFF)
 
 
-def translate(node: Node, functions: Mapping[str, Routine], e: Emitter, inputs: list[Tensor]) -> list[Tensor]:
+def translate(node: Node, functions: Mapping[str, Routine], e: Expander, inputs: list[Tensor]) -> list[Tensor]:
     return [stacked(e, result) for result in _Runner(e, functions).apply(node, inputs)]
 
 
@@ -45,8 +45,8 @@ class _InnerRefusal(Unsupported):
 
 
 class _Runner:
-    def __init__(self, emitter: Emitter, functions: Mapping[str, Routine]) -> None:
-        self._emitter = emitter
+    def __init__(self, expander: Expander, functions: Mapping[str, Routine]) -> None:
+        self._expander = expander
         self._functions = functions
         self._depth = 0
         self._nodes_run = 0
@@ -61,8 +61,8 @@ class _Runner:
             return self._choose(node, inputs[0], inputs[1:])
         if node.kind not in IMPORTERS:
             return self._run(self._function(node.function("f") if node.kind in _CALLS else node.kind), inputs)
-        self._emitter.name = node.name
-        results = IMPORTERS[node.kind](self._emitter, node, *inputs)
+        self._expander.name = node.name
+        results = IMPORTERS[node.kind](self._expander, node, *inputs)
         return [results] if isinstance(results, Tensor) else results
 
     def _function(self, name: str) -> Routine:
@@ -109,5 +109,5 @@ class _Runner:
         if condition.data is not None:
             return self._run(branches[0 if condition.data.all() else 1], arguments)
         if_true, if_false = (self._run(branch, arguments) for branch in branches)
-        is_true = self._emitter.cast(condition, bool)
-        return [select(self._emitter, is_true, *both) for both in zip(if_true, if_false, strict=True)]
+        is_true = self._expander.cast(condition, bool)
+        return [select(self._expander, is_true, *both) for both in zip(if_true, if_false, strict=True)]

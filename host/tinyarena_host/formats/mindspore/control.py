@@ -10,7 +10,7 @@ from ...graph import Tensor
 from ...graph.errors import Unsupported
 from ...graph.limits import MOST_NESTING, MOST_OPERATORS
 from ..flatbuffer import pick
-from ..translate.emitter import Emitter
+from ..translate.expander import Expander
 from ..translate.recurrent import check_time_steps, varying_loop
 from .nodes import Node
 from .tensors import Stored
@@ -29,17 +29,17 @@ class _Call(NamedTuple):
     arguments: list[Tensor]
 
 
-def unroll(subgraphs: list[Subgraph], outputs: list[Stored], e: Emitter, inputs: list[Tensor]) -> list[Tensor]:
+def unroll(subgraphs: list[Subgraph], outputs: list[Stored], e: Expander, inputs: list[Tensor]) -> list[Tensor]:
     machine = _Machine(e, subgraphs)
     results = machine.run(_Call(subgraphs[0], inputs), depth=0)
     return [machine.values.get(stored) or results[index] for index, stored in enumerate(outputs)]
 
 
 class _Machine:
-    def __init__(self, emitter: Emitter, subgraphs: list[Subgraph]) -> None:
+    def __init__(self, expander: Expander, subgraphs: list[Subgraph]) -> None:
         self.values: dict[Stored, Tensor] = {}
         self._calls: dict[Stored, _Call] = {}
-        self._emitter = emitter
+        self._expander = expander
         self._subgraphs = subgraphs
         self._nodes_run = 0
 
@@ -66,7 +66,7 @@ class _Machine:
     def _visit(self, node: Node, depth: int) -> None:
         results: Sequence[Tensor]
         if node.kind not in CONTROL_FLOW:
-            results = translate(node, self._emitter, [self.values[x] for x in node.inputs if not x.has_data])
+            results = translate(node, self._expander, [self.values[x] for x in node.inputs if not x.has_data])
             self.values.update(zip(node.outputs, results, strict=True))
         elif node.kind == "Call":
             self.values.update(zip(node.outputs, self.run(self._calls[node.inputs[0]], depth + 1), strict=False))

@@ -9,7 +9,7 @@ from ...graph import Graph, Operator, Tensor
 from ...graph.errors import Problem, TinyArenaError
 from ...graph.limits import MOST_CONSTANT_BYTES, MOST_OPERATORS, MOST_TENSORS, Allowance, Damaged, check_limit
 from ..flatbuffer import Table, identifier, pick, root_table
-from ..translate.emitter import defer
+from ..translate.expander import defer
 from .control import Subgraph, unroll
 from .nodes import Node, read_node
 from .tensors import Stored

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...graph import Tensor
-from ...graph.errors import Unsupported
-from ..translate.emitter import CUT_IT_OFF, Emitter
+from ...graph.errors import CUT_IT_OFF, Unsupported
+from ..translate.expander import Expander
 from .importers import IMPORTERS
 from .importers.conversion import dequantised, requantised
 from .nodes import Node
@@ -44,7 +44,7 @@ def refusal_of(node: Node) -> Unsupported | None:
     return next(filter(None, refusals), None)
 
 
-def translate(node: Node, e: Emitter, computed: Sequence[Tensor]) -> list[Tensor]:
+def translate(node: Node, e: Expander, computed: Sequence[Tensor]) -> list[Tensor]:
     """`computed` holds those inputs that are not constants of the file."""
     if refusal := refusal_of(node):
         raise refusal
@@ -93,7 +93,7 @@ def _channel_axis(node: Node, place: int) -> int:
     return int(node["axis"]) if node.kind == "QuantDTypeCast" else 0
 
 
-def _as_declared(e: Emitter, result: Tensor, stored: Stored) -> Tensor:
+def _as_declared(e: Expander, result: Tensor, stored: Stored) -> Tensor:
     if stored.quantisation is None or (result.dtype == stored.dtype and stored.has_blank_parameters):
         return result
     if result.quantisation is None and result.dtype != np.float32:

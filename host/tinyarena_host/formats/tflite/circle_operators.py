@@ -12,12 +12,12 @@ import numpy as np
 
 from ...graph import Operator, Tensor
 from ...graph.deferred import Deferred, Settle
-from ...graph.errors import Unsupported
-from ..translate.emitter import CUT_IT_OFF, Emitter
+from ...graph.errors import CUT_IT_OFF, BadOperands, Unsupported
+from ..translate.expander import Expander
 from ..translate.recurrent import check_time_steps, gru_blend
 
 _Operands = list[Any]  # tensors, with None for one that is optional and absent
-_Rewrite = Callable[[Emitter, _Operands, dict[str, Any]], Tensor]
+_Rewrite = Callable[[Expander, _Operands, dict[str, Any]], Tensor]
 
 
 def defer_own_operator(op: Operator) -> Operator:
@@ -28,9 +28,9 @@ def defer_own_operator(op: Operator) -> Operator:
 def _expand(op: Operator, settle: Settle) -> None:
     rewrite, required_inputs = _REWRITES[op.kind]
     if len(op.outputs) != 1 or not all(map(op.optional_input, required_inputs)):
-        raise ValueError("an input or output is missing")
+        raise BadOperands("an input or output is missing")
     output = op.outputs[0]
-    e = Emitter(settle, output.name)
+    e = Expander(settle, output.name)
     operands = [e.op("DEQUANTIZE", x, dtype=np.float32) if x and x.quantisation else x for x in op.inputs]
     result = rewrite(e, operands, op.options)
     if output.quantisation:
@@ -38,11 +38,11 @@ def _expand(op: Operator, settle: Settle) -> None:
     settle(Operator("RESHAPE", [result, e.constant(result.shape, np.int32)], [output]))
 
 
-def _instance_norm(e: Emitter, operands: _Operands, options: dict[str, Any]) -> Tensor:
+def _instance_norm(e: Expander, operands: _Operands, options: dict[str, Any]) -> Tensor:
     """Images are NHWC, but sequences have their channels first."""
     x, gamma, beta = operands
     if len(x.shape) not in (3, 4):
-        raise ValueError(f"its input has {len(x.shape)} dimensions, not 3 or 4")
+        raise BadOperands(f"its input has {len(x.shape)} dimensions, not 3 or 4")
     axes, per_channel = ([1, 2], [-1]) if len(x.shape) == 4 else ([2], [-1, 1])
     centred = e.op("SUB", x, e.op("MEAN", x, axes, keep_dims=True))
     factor = e.op("MUL", _inverse_rms(e, centred, axes, options["epsilon"]), e.reshape(gamma, per_channel))
@@ -50,17 +50,17 @@ def _instance_norm(e: Emitter, operands: _Operands, options: dict[str, Any]) -> 
     return e.op("ADD", e.op("MUL", centred, factor), e.reshape(beta, per_channel), fused_activation_function=activation)
 
 
-def _rms_norm(e: Emitter, operands: _Operands, options: dict[str, Any]) -> Tensor:
+def _rms_norm(e: Expander, operands: _Operands, options: dict[str, Any]) -> Tensor:
     x, gamma, *betas = operands  # only early files have a beta
     result = e.op("MUL", e.op("MUL", x, _inverse_rms(e, x, [-1], options["epsilon"])), gamma)
     return e.op("ADD", result, betas[0]) if any(betas) else result
 
 
-def _inverse_rms(e: Emitter, x: Tensor, axes: list[int], epsilon: float) -> Tensor:
+def _inverse_rms(e: Expander, x: Tensor, axes: list[int], epsilon: float) -> Tensor:
     return e.op("RSQRT", e.op("ADD", e.op("MEAN", e.op("MUL", x, x), axes, keep_dims=True), epsilon))
 
 
-def _rope(e: Emitter, operands: _Operands, options: dict[str, Any]) -> Tensor:
+def _rope(e: Expander, operands: _Operands, options: dict[str, Any]) -> Tensor:
     """Rotary position embedding: element i of the last axis turns with element i of its second half."""
     x, sines, cosines = operands
     if options["mode"] != "GPT_NEOX":
@@ -70,7 +70,7 @@ def _rope(e: Emitter, operands: _Operands, options: dict[str, Any]) -> Tensor:
     return e.op("ADD", e.op("MUL", x, cosines), e.op("MUL", turned, sines))
 
 
-def _gru(e: Emitter, operands: _Operands, options: dict[str, Any]) -> Tensor:
+def _gru(e: Expander, operands: _Operands, options: dict[str, Any]) -> Tensor:
     """Keras's GRU: the gates are update, reset and candidate, and the reset applies after the product."""
     x, input_weights, input_bias, state_weights, state_bias, state = operands
     if options["fused_activation_function"] not in ("NONE", "TANH"):
@@ -80,7 +80,7 @@ def _gru(e: Emitter, operands: _Operands, options: dict[str, Any]) -> Tensor:
     # Circle's optimiser writes time-major input and leaves the option unset, so the shapes decide where they can.
     time_axis = 0 if options["time_major"] or x.shape[0] != batches else 1
     if len(x.shape) != 3 or x.shape[1 - time_axis] != batches or not x.size:
-        raise ValueError(f"its input, of shape {list(x.shape)}, does not fit its state")
+        raise BadOperands(f"its input, of shape {list(x.shape)}, does not fit its state")
     check_time_steps(x.shape[time_axis])
 
     states = []
@@ -95,7 +95,7 @@ def _gru(e: Emitter, operands: _Operands, options: dict[str, Any]) -> Tensor:
     return e.op("PACK", *(states if options["return_sequences"] else [state]), axis=time_axis)
 
 
-def _split(e: Emitter, x: Tensor, parts: int) -> list[Tensor]:
+def _split(e: Expander, x: Tensor, parts: int) -> list[Tensor]:
     return e.emit("SPLIT", [e.constant(-1, np.int32), x], x.dtype, None, {"num_splits": parts}, parts)
 
 

@@ -13,12 +13,12 @@ from .composite import inline
 from .dialect import Dialect
 from .labels import read_labels
 from .opcodes import CIRCLE_OPERATORS
-from .options import builtin_options, custom_options
-from .tensors import TensorReader, intermediate_quantisation
+from .options import SUBGRAPH_OPTIONS, builtin_options, custom_options
+from .tensors import TensorReader
 
 _OPCODES, _SUBGRAPHS, _BUFFERS, _METADATA, _SIGNATURES = 1, 2, 4, 6, 7  # Model
 _TENSORS, _GRAPH_INPUTS, _GRAPH_OUTPUTS, _OPERATORS = range(4)  # SubGraph
-_OPCODE, _INPUTS, _OUTPUTS, _CUSTOM_OPTIONS, _INTERMEDIATES = 0, 1, 2, 5, 8  # Operator
+_OPCODE, _INPUTS, _OUTPUTS, _CUSTOM_OPTIONS = 0, 1, 2, 5  # Operator
 _LARGE_OPTIONS_OFFSET, _LARGE_OPTIONS_SIZE = 9, 10
 _SECOND_OPTIONS_TYPE, _SECOND_OPTIONS = 11, 12
 _COMPOSITE_OPTIONS, _DECOMPOSITION = 21, 1  # that table's number in the union, and its subgraph's slot
@@ -28,11 +28,6 @@ _ABSENT = -1
 
 _BUILTIN_NAMES = frozenset(CIRCLE_OPERATORS.values())
 _OLD_HYBRID_LAYERS = {"CONV_2D", "FULLY_CONNECTED", "EMBEDDING_LOOKUP", "SVDF", "UNIDIRECTIONAL_SEQUENCE_LSTM"}
-_SUBGRAPH_OPTIONS = {
-    "IF": ("then_subgraph_index", "else_subgraph_index"),
-    "WHILE": ("cond_subgraph_index", "body_subgraph_index"),
-    "CALL_ONCE": ("init_subgraph_index",),
-}
 
 
 def read_tflite(data: bytes, dialect: Dialect, signature: str | None) -> Graph:
@@ -106,10 +101,7 @@ class _ModelReader:
         )
         if kind == "ethos-u":  # its scratch operands have no source, which would pass for damage
             op.inputs = [tensors[number] for number in table.integers(_INPUTS) if number in tensors.computed]
-        if kind.endswith("LSTM"):
-            carriers = [pick(tensors.tables, number, "tensor") for number in table.integers(_INTERMEDIATES)]
-            op.options["intermediates"] = [intermediate_quantisation(carrier) for carrier in carriers]
-        op.subgraphs = [self.subgraph(op.options.pop(option), callers) for option in _SUBGRAPH_OPTIONS.get(kind, ())]
+        op.subgraphs = [self.subgraph(op.options.pop(option), callers) for option in SUBGRAPH_OPTIONS.get(kind, ())]
         if self._dialect.is_circle:
             return defer_own_operator(op)
         _mend_old_hybrid_weights(op)

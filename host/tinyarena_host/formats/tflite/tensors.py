@@ -105,15 +105,6 @@ class TensorReader:
         return memoryview(self._data)[offset : offset + size]
 
 
-def intermediate_quantisation(table: Table) -> list[float]:
-    """[scale, zero point] of a tensor that exists only to carry them."""
-    quantisation = table.table(_QUANTISATION)
-    if quantisation is None:
-        return [0.0, 0]
-    scales, zero_points = quantisation.array(_SCALE, "f"), quantisation.array(_ZERO_POINT, "q")
-    return [float(scales[0]) if len(scales) else 0.0, int(zero_points[0]) if len(zero_points) else 0]
-
-
 def _dtype(type_name: str) -> DType:
     if type_name in _NOT_NUMBERS:
         return np.dtype(object)

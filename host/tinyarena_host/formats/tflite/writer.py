@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import flatbuffers
@@ -9,21 +10,16 @@ import numpy as np
 from flatbuffers import flexbuffers
 
 from ...graph import Array, Graph, Operator, Quantisation, Tensor
+from ...ops.registry import definition_of
 from .dialect import TFLITE
-from .legalise import legalise
-from .options import ENUMERATIONS, TABLE_OF, default_options
+from .options import SUBGRAPH_OPTIONS, Field, table_of
 
 _SCHEMA_VERSION = 3
 _ALIGNMENT = 16
 _LARGEST_OLD_OPCODE = 127
 _OPCODES = {name: code for code, name in TFLITE.operators.items()}
 _TYPE_CODES = {name: code for code, name in TFLITE.types.items()}
-_SCALAR_KINDS = {"int": "Int32", "float": "Float32", "bool": "Bool"}
-_SUBGRAPH_OPTIONS = {
-    "IF": ("then_subgraph_index", "else_subgraph_index"),
-    "WHILE": ("cond_subgraph_index", "body_subgraph_index"),
-    "CALL_ONCE": ("init_subgraph_index",),
-}
+_SCALAR_KINDS = {int: "Int32", float: "Float32", bool: "Bool"}
 
 _Field = tuple[str, Any]  # the flatbuffers package's name for the type, and the value
 _OFFSET = "UOffsetTRelative"
@@ -31,7 +27,19 @@ _OFFSET = "UOffsetTRelative"
 
 def write_tflite(graph: Graph) -> bytes:
     """`graph` is simplified, and can run."""
-    return _Writer(legalise(graph)).finish()
+    return _Writer(_legalised(graph)).finish()
+
+
+def _legalised(graph: Graph) -> Graph:
+    """With what TFLite cannot say, or TFLM cannot run, as operators that give the same bytes."""
+    operators = (replace(op, subgraphs=[*map(_legalised, op.subgraphs)]) for op in graph.operators)
+    return replace(graph, operators=[part for op in operators for part in _exported(op)])
+
+
+def _exported(op: Operator) -> list[Operator]:
+    export = definition_of(op).export
+    parts = export(op) if export else [op]
+    return [each for part in parts for each in ([part] if part.kind == op.kind else _exported(part))]
 
 
 class _Writer:
@@ -83,30 +91,24 @@ class _Writer:
             1: self._integers([places[tensor] if tensor else -1 for tensor in op.inputs]),
             2: self._integers([places[tensor] for tensor in op.outputs]),
         }
-        if op.kind in TABLE_OF:
-            number, declarations = TABLE_OF[op.kind]
+        number, declarations = table_of(op.kind, TFLITE)
+        if number:
             fields |= {3: ("Uint8", number), 4: self._options(op, declarations)}
         elif op.kind not in _OPCODES:
             fields[5] = self._vector(np.frombuffer(flexbuffers.Dumps(op.options), np.uint8))
         return self._table(fields)
 
-    def _options(self, op: Operator, declarations: str) -> _Field:
-        options = default_options(op.kind) | op.options
-        options |= zip(_SUBGRAPH_OPTIONS.get(op.kind, ()), (self._graphs[part] for part in op.subgraphs), strict=True)
-        fields = {}
-        for slot, declaration in enumerate(declarations.split()):
-            name, _, field_type = declaration.partition("=")[0].partition(":")
-            if name != "-":
-                fields[slot] = self._option(field_type or "int", options[name])
-        return self._table(fields)
+    def _options(self, op: Operator, fields: list[Field]) -> _Field:
+        indices = zip(SUBGRAPH_OPTIONS.get(op.kind, ()), (self._graphs[part] for part in op.subgraphs), strict=True)
+        options = op.options | dict(indices)
+        return self._table({field.slot: self._option(field, options[field.name]) for field in fields})
 
-    def _option(self, field_type: str, value: Any) -> _Field:
-        if field_type in _SCALAR_KINDS:
-            return _SCALAR_KINDS[field_type], value
-        if field_type in ("string", "ints"):
-            return self._string(value) if field_type == "string" else self._integers(value)
-        names = TFLITE.types if field_type == "type" else ENUMERATIONS[field_type]
-        return "Int8", next(code for code, name in names.items() if name == value)
+    def _option(self, field: Field, value: Any) -> _Field:
+        if field.choices:
+            return "Int8", next(code for code, name in field.choices.items() if name == value)
+        if field.kind in _SCALAR_KINDS:
+            return _SCALAR_KINDS[field.kind], value
+        return self._string(value) if field.kind is str else self._integers(value)
 
     def _opcode(self, kind: str) -> _Field:
         code = _OPCODES.get(kind, _OPCODES["CUSTOM"])

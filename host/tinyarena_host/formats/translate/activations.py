@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 
 from ...graph import Tensor
-from .emitter import Emitter
+from ...graph.arithmetic import ACTIVATION_LIMITS
+from .expander import Expander
 
 _SELU_SCALE = 1.0507009873554805
 _SELU_ALPHA = 1.6732632423543772
@@ -17,50 +17,50 @@ _ERF_POLYNOMIAL = (1.128338, 0.10306383, -0.000685071, -0.00033030256, 2.1215381
 _ERF_SATURATES = 4.0
 
 
-def clip(e: Emitter, x: Tensor, low: float, high: float) -> Tensor:
-    named = {(0.0, math.inf): "RELU", (0.0, 6.0): "RELU6", (-1.0, 1.0): "RELU_N1_TO_1"}.get((low, high))
+def clip(e: Expander, x: Tensor, low: float, high: float) -> Tensor:
+    named = {ACTIVATION_LIMITS[kind]: kind for kind in ("RELU", "RELU6", "RELU_N1_TO_1")}.get((low, high))
     if named and x.dtype.kind == "f":
         return e.op(named, x)
     return e.op("MAXIMUM", e.op("MINIMUM", x, high), low)
 
 
-def softplus(e: Emitter, x: Tensor) -> Tensor:
+def softplus(e: Expander, x: Tensor) -> Tensor:
     """max(x, 0) + log(1 + exp(-|x|)), which cannot overflow."""
     decay = e.op("EXP", e.op("NEG", e.op("ABS", x)))
     return e.op("ADD", e.op("RELU", x), e.op("LOG", e.op("ADD", decay, 1.0)))
 
 
-def softsign(e: Emitter, x: Tensor) -> Tensor:
+def softsign(e: Expander, x: Tensor) -> Tensor:
     return e.op("DIV", x, e.op("ADD", e.op("ABS", x), 1.0))
 
 
-def elu(e: Emitter, x: Tensor, alpha: float) -> Tensor:
+def elu(e: Expander, x: Tensor, alpha: float) -> Tensor:
     unit = e.op("ELU", x)
     return unit if alpha == 1 else e.op("LEAKY_RELU", unit, alpha=alpha)
 
 
-def selu(e: Emitter, x: Tensor) -> Tensor:
+def selu(e: Expander, x: Tensor) -> Tensor:
     return e.op("MUL", elu(e, x, _SELU_ALPHA), _SELU_SCALE)
 
 
-def swish(e: Emitter, x: Tensor) -> Tensor:
+def swish(e: Expander, x: Tensor) -> Tensor:
     return e.op("MUL", x, e.op("LOGISTIC", x))
 
 
-def hard_sigmoid(e: Emitter, x: Tensor) -> Tensor:
+def hard_sigmoid(e: Expander, x: Tensor) -> Tensor:
     return e.op("MUL", e.op("RELU6", e.op("ADD", x, 3.0)), 1 / 6)
 
 
-def above(e: Emitter, x: Tensor, threshold: float) -> Tensor:
+def above(e: Expander, x: Tensor, threshold: float) -> Tensor:
     """One where `x` exceeds the threshold, and zero elsewhere."""
     return e.cast(e.op("GREATER", x, threshold, dtype=bool), x.dtype)
 
 
-def sign(e: Emitter, x: Tensor) -> Tensor:
+def sign(e: Expander, x: Tensor) -> Tensor:
     return e.op("SUB", above(e, x, 0), e.cast(e.op("LESS", x, 0, dtype=bool), x.dtype))
 
 
-def erf(e: Emitter, x: Tensor) -> Tensor:
+def erf(e: Expander, x: Tensor) -> Tensor:
     bounded = clip(e, x, -_ERF_SATURATES, _ERF_SATURATES)
     squared = e.op("SQUARE", bounded)
     *lower, highest = _ERF_POLYNOMIAL
@@ -70,7 +70,7 @@ def erf(e: Emitter, x: Tensor) -> Tensor:
     return e.op("TANH", e.op("MUL", bounded, total))
 
 
-def power(e: Emitter, x: Tensor, exponent: float) -> Tensor:
+def power(e: Expander, x: Tensor, exponent: float) -> Tensor:
     if exponent in (0.5, -0.5, 2):
         return e.op({0.5: "SQRT", -0.5: "RSQRT", 2: "SQUARE"}[exponent], x)
     if exponent != int(exponent):
@@ -83,7 +83,7 @@ def power(e: Emitter, x: Tensor, exponent: float) -> Tensor:
     return product if exponent > 0 else e.op("DIV", 1.0, product)
 
 
-def power_of(e: Emitter, x: Tensor, exponent: Tensor) -> Tensor:
+def power_of(e: Expander, x: Tensor, exponent: Tensor) -> Tensor:
     if exponent.data is not None and exponent.size == 1 and len(exponent.shape) <= len(x.shape):
         return power(e, x, float(exponent.data.item()))
     return e.op("POW", x, exponent)
@@ -109,7 +109,7 @@ COMPARISONS = {
     "Greater": "GREATER",
     "GreaterEqual": "GREATER_EQUAL",
 }
-COMPOSED: dict[str, Callable[[Emitter, Tensor], Tensor]] = {
+COMPOSED: dict[str, Callable[[Expander, Tensor], Tensor]] = {
     "Erf": erf,
     "Log1p": lambda e, x: e.op("LOG", e.op("ADD", x, 1.0)),
     "Reciprocal": lambda e, x: e.op("DIV", 1.0, x),

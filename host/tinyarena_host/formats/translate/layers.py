@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ...graph import Tensor
-from ...graph.errors import Unsupported
+from ...graph.errors import CUT_IT_OFF, Unsupported
+from ...graph.operands import axis_of
 from .activations import power
-from .emitter import CUT_IT_OFF, Emitter, axis_of
+from .expander import Expander
 from .movement import part_count
 
 TO_NHWC = (0, 2, 3, 1)
@@ -41,7 +42,7 @@ class Window:
 
 
 def convolve(
-    e: Emitter, x: Tensor, filters: Tensor, bias: Tensor | None, window: Window, activation: str = "NONE"
+    e: Expander, x: Tensor, filters: Tensor, bias: Tensor | None, window: Window, activation: str = "NONE"
 ) -> Tensor:
     """`filters` is [outputs, height, width, inputs of one group]."""
     dilation_h, dilation_w = window.dilations
@@ -55,7 +56,7 @@ def convolve(
 
 
 def convolve_transposed(
-    e: Emitter, x: Tensor, filters: Tensor, bias: Tensor | None, window: Window, size: Sequence[int]
+    e: Expander, x: Tensor, filters: Tensor, bias: Tensor | None, window: Window, size: Sequence[int]
 ) -> Tensor:
     """`filters` is [outputs, height, width, inputs], and `size` the result's height and width."""
     if set(window.dilations) != {1}:
@@ -73,12 +74,12 @@ def convolve_transposed(
     return e.slice(result, [slice(None), slice(top, top + height), slice(left, left + width)])
 
 
-def pool(e: Emitter, kind: str, x: Tensor, size: Sequence[int], window: Window) -> Tensor:
+def pool(e: Expander, kind: str, x: Tensor, size: Sequence[int], window: Window) -> Tensor:
     height, width = size
     return e.move(kind, x, filter_height=height, filter_width=width, **window.options())
 
 
-def dense(e: Emitter, x: Tensor, weights: Tensor, bias: Tensor | None = None, activation: str = "NONE") -> Tensor:
+def dense(e: Expander, x: Tensor, weights: Tensor, bias: Tensor | None = None, activation: str = "NONE") -> Tensor:
     """`weights` is [outputs, inputs], and applies along the last axis of `x`."""
     if x.shape[-1] != weights.shape[1]:
         raise Unsupported(
@@ -89,7 +90,7 @@ def dense(e: Emitter, x: Tensor, weights: Tensor, bias: Tensor | None = None, ac
     return e.op("FULLY_CONNECTED", x, weights, bias, keep_num_dims=keep, fused_activation_function=activation)
 
 
-def matrix_product(e: Emitter, a: Tensor, b: Tensor, transpose_a: bool = False, transpose_b: bool = False) -> Tensor:
+def matrix_product(e: Expander, a: Tensor, b: Tensor, transpose_a: bool = False, transpose_b: bool = False) -> Tensor:
     if b.data is None or len(b.shape) != 2:
         return e.op("BATCH_MATMUL", a, b, adj_x=transpose_a, adj_y=transpose_b)
     if transpose_a:
@@ -97,14 +98,14 @@ def matrix_product(e: Emitter, a: Tensor, b: Tensor, transpose_a: bool = False, 
     return dense(e, a, b if transpose_b else e.transpose(b, (1, 0)))
 
 
-def per_channel(e: Emitter, values: Tensor, x: Tensor, axis: int) -> Tensor:
+def per_channel(e: Expander, values: Tensor, x: Tensor, axis: int) -> Tensor:
     """`values`, shaped to broadcast against `x` from `axis` on."""
     missing = len(x.shape) - axis_of(x, axis) - len(values.shape)
     return e.reshape(values, (*values.shape, *[1] * missing))
 
 
 def normalise(
-    e: Emitter, x: Tensor, moments: tuple[Tensor, Tensor], epsilon: float, scale: Tensor | None, offset: Tensor | None
+    e: Expander, x: Tensor, moments: tuple[Tensor, Tensor], epsilon: float, scale: Tensor | None, offset: Tensor | None
 ) -> Tensor:
     """(x - mean) / deviation * scale + offset. With constant moments it is one product and one sum, which fold."""
     mean, variance = moments
@@ -117,28 +118,27 @@ def normalise(
     return e.op("ADD", e.op("MUL", x, factor), e.op("SUB", offset or 0.0, e.op("MUL", mean, factor)))
 
 
-def moments_of(e: Emitter, x: Tensor, axes: Sequence[int]) -> tuple[Tensor, Tensor]:
+def moments_of(e: Expander, x: Tensor, axes: Sequence[int]) -> tuple[Tensor, Tensor]:
     mean = reduce(e, "MEAN", x, axes, keep=True)
     return mean, reduce(e, "MEAN", e.op("SQUARED_DIFFERENCE", x, mean), axes, keep=True)
 
 
-def reduce(e: Emitter, kind: str, x: Tensor, axes: Sequence[int], keep: bool) -> Tensor:
+def reduce(e: Expander, kind: str, x: Tensor, axes: Sequence[int], keep: bool) -> Tensor:
     return e.op(kind, x, sorted({axis_of(x, axis) for axis in axes}), keep_dims=keep) if axes else x
 
 
-def softmax(e: Emitter, x: Tensor, axis: int, kind: str = "SOFTMAX") -> Tensor:
+def softmax(e: Expander, x: Tensor, axis: int, kind: str = "SOFTMAX") -> Tensor:
     order = list(range(len(x.shape)))
     at = axis_of(x, axis)
     order[at], order[-1] = order[-1], order[at]
-    options: dict[str, Any] = {"beta": 1.0} if kind == "SOFTMAX" else {}
-    return e.transpose(e.op(kind, e.transpose(x, order), **options), order)
+    return e.transpose(e.op(kind, e.transpose(x, order)), order)
 
 
-def resize(e: Emitter, kind: str, x: Tensor, size: Sequence[int], corners: bool, centres: bool) -> Tensor:
+def resize(e: Expander, kind: str, x: Tensor, size: Sequence[int], corners: bool, centres: bool) -> Tensor:
     return e.move(kind, x, list(size), align_corners=corners, half_pixel_centers=centres)
 
 
-def local_response(e: Emitter, x: Tensor, radius: int, bias: float, alpha: float, beta: float) -> Tensor:
+def local_response(e: Expander, x: Tensor, radius: int, bias: float, alpha: float, beta: float) -> Tensor:
     """The sum over neighbouring channels is a dense layer with a banded matrix."""
     channels = np.arange(part_count(x.shape[-1]))
     if len(channels) > _MOST_LRN_CHANNELS:

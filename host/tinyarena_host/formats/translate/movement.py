@@ -7,7 +7,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ...graph import Tensor
-from .emitter import Emitter, axis_of, integers_of
+from ...graph.arithmetic import to_integers
+from ...graph.operands import axis_of, split_lengths
+from .expander import Expander
 
 _MOST_PARTS = 65_536
 
@@ -16,29 +18,29 @@ def along(x: Tensor, axis: int, part: slice) -> list[slice]:
     return [*[slice(None)] * axis_of(x, axis), part]
 
 
-def squeeze(e: Emitter, x: Tensor, axes: Sequence[int]) -> Tensor:
+def squeeze(e: Expander, x: Tensor, axes: Sequence[int]) -> Tensor:
     """Drop the given axes or, if there are none, all those of size one."""
     dropped = {axis_of(x, axis) for axis in axes} or {axis for axis, size in enumerate(x.shape) if size == 1}
     return e.reshape(x, [size for axis, size in enumerate(x.shape) if axis not in dropped])
 
 
-def expand(e: Emitter, x: Tensor, axis: int) -> Tensor:
+def expand(e: Expander, x: Tensor, axis: int) -> Tensor:
     at = axis_of(x, axis, extra=1)
     return e.reshape(x, (*x.shape[:at], 1, *x.shape[at:]))
 
 
-def pick(e: Emitter, x: Tensor, index: int, axis: int = 0) -> Tensor:
+def pick(e: Expander, x: Tensor, index: int, axis: int = 0) -> Tensor:
     """One index along an axis, which is dropped."""
     if not 0 <= index < x.shape[axis_of(x, axis)]:
         raise ValueError(f"index {index} is outside axis {axis} of {list(x.shape)}")
     return squeeze(e, e.slice(x, along(x, axis, slice(index, index + 1))), [axis])
 
 
-def stack(e: Emitter, parts: Sequence[Tensor], axis: int = 0) -> Tensor:
+def stack(e: Expander, parts: Sequence[Tensor], axis: int = 0) -> Tensor:
     return e.concatenate([expand(e, part, axis) for part in parts], axis)
 
 
-def unstack(e: Emitter, x: Tensor, axis: int = 0) -> list[Tensor]:
+def unstack(e: Expander, x: Tensor, axis: int = 0) -> list[Tensor]:
     return [pick(e, x, index, axis) for index in range(part_count(x.shape[axis_of(x, axis)]))]
 
 
@@ -48,18 +50,16 @@ def part_count(count: int) -> int:
     return count
 
 
-def split(e: Emitter, x: Tensor, axis: int, sizes: Sequence[int] | int) -> list[Tensor]:
+def split(e: Expander, x: Tensor, axis: int, sizes: Sequence[int] | int) -> list[Tensor]:
     """Split into parts of the given sizes, of which one may be -1, or into a number of equal parts."""
     total = x.shape[axis_of(x, axis)]
     wanted = [total // sizes] * part_count(sizes) if isinstance(sizes, int) else sizes
-    lengths = [total - sum(wanted) - 1 if size == -1 else size for size in wanted]
-    if sum(lengths) != total or min(lengths) < 0:
-        raise ValueError(f"{total} elements cannot be split as {sizes}")
+    lengths = split_lengths(total, wanted)
     ends = np.cumsum(lengths).tolist()
     return [e.slice(x, along(x, axis, slice(end - size, end))) for end, size in zip(ends, lengths, strict=True)]
 
 
-def box(e: Emitter, x: Tensor, starts: Sequence[int], sizes: Sequence[int]) -> Tensor:
+def box(e: Expander, x: Tensor, starts: Sequence[int], sizes: Sequence[int]) -> Tensor:
     """A block by its corner and sizes, where -1 means all that is left."""
     parts = []
     for start, size, whole in zip(starts, sizes, x.shape, strict=True):
@@ -70,7 +70,7 @@ def box(e: Emitter, x: Tensor, starts: Sequence[int], sizes: Sequence[int]) -> T
     return e.slice(x, parts)
 
 
-def strided_slice(e: Emitter, x: Tensor, bounds: Sequence[Sequence[int]], mask: Callable[[str], int]) -> Tensor:
+def strided_slice(e: Expander, x: Tensor, bounds: Sequence[Sequence[int]], mask: Callable[[str], int]) -> Tensor:
     """Python's indexing, from the begins, ends and strides in `bounds` and the five masks that go with them."""
     index: list[slice | int | None] = []
     entries = list(zip(*bounds, strict=True))
@@ -94,29 +94,29 @@ def strided_slice(e: Emitter, x: Tensor, bounds: Sequence[Sequence[int]], mask: 
     return e.reshape(e.slice(x, parts), shape)
 
 
-def reverse(e: Emitter, x: Tensor, axes: Sequence[int]) -> Tensor:
+def reverse(e: Expander, x: Tensor, axes: Sequence[int]) -> Tensor:
     reversed_axes = {axis_of(x, axis) for axis in axes}
     return e.slice(x, [slice(None, None, -1 if axis in reversed_axes else 1) for axis in range(len(x.shape))])
 
 
-def gather(e: Emitter, x: Tensor, indices: Tensor, axis: int, batch_dims: int = 0) -> Tensor:
+def gather(e: Expander, x: Tensor, indices: Tensor, axis: int, batch_dims: int = 0) -> Tensor:
     if indices.data is not None and not indices.shape:
         return pick(e, x, int(indices.data), axis)
     return e.move("GATHER", x, narrow(e, indices), axis=axis_of(x, axis), batch_dims=batch_dims)
 
 
-def narrow(e: Emitter, indices: Tensor) -> Tensor:
+def narrow(e: Expander, indices: Tensor) -> Tensor:
     """Constant indices as int32, which is all that some kernels take."""
     if indices.data is None:
         return indices
-    return e.constant(np.array(integers_of(indices, "indices"), np.int32).reshape(indices.shape))
+    return e.constant(indices.data.clip(-(2**31), 2**31 - 1) if indices.dtype == np.int64 else indices.data, np.int32)
 
 
 def pairs(values: Sequence[int]) -> list[list[int]]:
     return [[before, after] for before, after in zip(values[::2], values[1::2], strict=True)]
 
 
-def pad(e: Emitter, x: Tensor, amounts: Sequence[int], mode: str = "CONSTANT", value: float = 0) -> Tensor:
+def pad(e: Expander, x: Tensor, amounts: Sequence[int], mode: str = "CONSTANT", value: float = 0) -> Tensor:
     """`amounts` holds two numbers for each axis. `value` is real, also for a quantised tensor."""
     if not any(amounts):
         return x
@@ -125,22 +125,21 @@ def pad(e: Emitter, x: Tensor, amounts: Sequence[int], mode: str = "CONSTANT", v
     if not value:
         return e.move("PAD", x, pairs(amounts))
     if x.quantisation:
-        limits = np.iinfo(x.dtype)
-        value = min(max(round(value / x.scale) + x.zero_point, limits.min), limits.max)
+        value = int(to_integers(value, x.scale, x.zero_point, x.dtype))
     filler = Tensor(f"{e.name}/value", x.dtype, (), x.quantisation, np.array(value, x.dtype))
     return e.move("PADV2", x, pairs(amounts), filler)
 
 
-def tile(e: Emitter, x: Tensor, repeats: Sequence[int]) -> Tensor:
+def tile(e: Expander, x: Tensor, repeats: Sequence[int]) -> Tensor:
     widened = e.reshape(x, (*[1] * (len(repeats) - len(x.shape)), *x.shape))
     return widened if set(repeats) <= {1} else e.move("TILE", widened, list(repeats))
 
 
-def fill(e: Emitter, shape: Sequence[int], value: Tensor) -> Tensor:
+def fill(e: Expander, shape: Sequence[int], value: Tensor) -> Tensor:
     return e.emit("FILL", [e.constant(shape, np.int32), e.reshape(value, ())], value.dtype, value.quantisation, {})[0]
 
 
-def select(e: Emitter, condition: Tensor, if_true: Tensor, if_false: Tensor) -> Tensor:
+def select(e: Expander, condition: Tensor, if_true: Tensor, if_false: Tensor) -> Tensor:
     """Elementwise choice, with numpy's broadcasting."""
     if condition.data is not None:
         shape = np.broadcast_shapes(condition.shape, if_true.shape, if_false.shape)
@@ -150,7 +149,7 @@ def select(e: Emitter, condition: Tensor, if_true: Tensor, if_false: Tensor) -> 
     return e.emit("SELECT_V2", [condition, if_true, if_false], if_true.dtype, if_true.quantisation, {})[0]
 
 
-def one_hot(e: Emitter, indices: Tensor, depth: int, on: Tensor, off: Tensor, axis: int) -> Tensor:
+def one_hot(e: Expander, indices: Tensor, depth: int, on: Tensor, off: Tensor, axis: int) -> Tensor:
     at = axis_of(indices, axis, extra=1)
     classes = e.constant(np.arange(part_count(depth)).reshape(depth, *[1] * (len(indices.shape) - at)), indices.dtype)
     return select(e, e.op("EQUAL", expand(e, indices, at), classes, dtype=bool), on, off)

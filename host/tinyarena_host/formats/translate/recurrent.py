@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...graph import Tensor
 from ...graph.errors import Unsupported
-from .emitter import Emitter
+from .expander import Expander
 
 MOST_TIME_STEPS = 1024
 
@@ -24,7 +24,7 @@ def varying_loop() -> Unsupported:
     )
 
 
-def lstm_step(e: Emitter, gates: dict[str, Tensor], cell: Tensor) -> tuple[Tensor, Tensor]:
+def lstm_step(e: Expander, gates: dict[str, Tensor], cell: Tensor) -> tuple[Tensor, Tensor]:
     """The new cell state and output, from the sums of the gates "i", "f", "c" and "o"."""
     kept = e.op("MUL", e.op("LOGISTIC", gates["f"]), cell)
     added = e.op("MUL", e.op("LOGISTIC", gates["i"]), e.op("TANH", gates["c"]))
@@ -32,5 +32,5 @@ def lstm_step(e: Emitter, gates: dict[str, Tensor], cell: Tensor) -> tuple[Tenso
     return cell, e.op("MUL", e.op("LOGISTIC", gates["o"]), e.op("TANH", cell))
 
 
-def gru_blend(e: Emitter, update: Tensor, state: Tensor, candidate: Tensor) -> Tensor:
+def gru_blend(e: Expander, update: Tensor, state: Tensor, candidate: Tensor) -> Tensor:
     return e.op("ADD", e.op("MUL", update, e.op("SUB", state, candidate)), candidate)

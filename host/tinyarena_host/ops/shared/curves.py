@@ -9,10 +9,10 @@ import numpy as np
 from tinyarena.kernels.unary import look_up_between
 
 from ...graph import Array, Tensor
+from ...graph.arithmetic import round_half_away
 from ...program.builder import Builder
 from .elementwise import byte_values, emit_table, emit_unary, saturate
-from .operands import require_one_type, require_symmetric
-from .quant import require_per_tensor, round_half_away
+from .quant import require_one_type, require_per_tensor, require_symmetric
 
 Curve = Callable[[Array], Array]  # from float32 values to float32 values
 

@@ -15,11 +15,11 @@ import numpy as np
 from tinyarena.kernels.unary import look_up, rescale
 
 from ...graph import Array, Tensor
+from ...graph.operands import broadcast
 from ...program.builder import Builder
 from ...program.steps import Argument, Kernel
-from .operands import require_size
-from .quant import quantise_multiplier, require_per_tensor
-from .regions import COST_PER_ROW, Axis, Region, merge_axes, walk_fields
+from .quant import quantise_multiplier, require_per_tensor, require_size
+from .strided import COST_PER_ROW, Axis, Strided, merge_axes, walk_fields
 
 Fields = Mapping[str, Argument]
 
@@ -93,7 +93,7 @@ def emit_binary(
     builder: Builder, kernel: Kernel, left: Tensor, right: Tensor, output: Tensor, fields: Fields, cost: int
 ) -> None:
     """A kernel with a `Binary` record. `cost` is that of one element."""
-    shape = np.broadcast_shapes(left.shape, right.shape)
+    shape = broadcast(left.shape, right.shape)
     require_size(output, math.prod(shape))
     for name, varying, other, fixed in (("left", left, "right", right), ("right", right, "left", left)):
         if _are_bytes(varying, output) and fixed.size == 1 and fixed.is_constant and fixed.data is not None:
@@ -104,12 +104,12 @@ def emit_binary(
                 emit_table(builder, varying, output, table)
                 return
     emit_walk(
-        builder, kernel, Region.of(left).broadcast(shape), Region.of(right).broadcast(shape), output, fields, cost
+        builder, kernel, Strided.of(left).broadcast(shape), Strided.of(right).broadcast(shape), output, fields, cost
     )
 
 
 def emit_walk(
-    builder: Builder, kernel: Kernel, left: Region, right: Region, output: Tensor, fields: Fields, cost: int
+    builder: Builder, kernel: Kernel, left: Strided, right: Strided, output: Tensor, fields: Fields, cost: int
 ) -> None:
     """`emit_binary` for operands that are already broadcast."""
     arguments, rows, channels = walk_fields(merge_axes(left, right))

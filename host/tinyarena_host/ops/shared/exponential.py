@@ -9,7 +9,8 @@ import numpy as np
 from tinyarena.kernels.fixed_point import INT32_MAX, multiply_q31, shift_right_rounding
 
 from ...graph import Array
-from .quant import quantise_multipliers
+from ...graph.errors import Unsupported
+from .quant import REQUANTISE_REMEDY, quantise_multipliers
 
 DIFFERENCE_INTEGER_BITS = 5
 
@@ -46,7 +47,7 @@ def difference_scaling(scale: float) -> tuple[int, int, int]:
     multipliers, shifts = quantise_multipliers(np.array([min(scale * 2**fraction_bits, float(INT32_MAX))]))
     multiplier, shift = int(multipliers[0]), int(shifts[0])
     if shift < 0 or multiplier < 0:
-        raise ValueError("its input scale times beta is too small")
+        raise Unsupported("its input scale times beta is too small", REQUANTISE_REMEDY)
     return multiplier, shift, ((2**DIFFERENCE_INTEGER_BITS - 1) << fraction_bits) >> shift
 
 

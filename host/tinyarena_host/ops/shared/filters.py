@@ -8,13 +8,14 @@ import numpy as np
 
 from ...graph import Array, Tensor
 from ...graph.errors import Unsupported
+from ...graph.operands import expect, values_of
 from ...program.steps import Constant, Origin, View, align
-from .quant import REQUANTISE_REMEDY, constant_values, quantisation_of
+from .quant import REQUANTISE_REMEDY, quantisation_of
 
 
 def channel_rows(weights: Tensor, channel_axis: int) -> Array:
     """The weights as a matrix with a row for each output channel."""
-    return np.moveaxis(constant_values(weights), channel_axis, 0).reshape(weights.shape[channel_axis], -1)
+    return np.moveaxis(values_of(weights), channel_axis, 0).reshape(weights.shape[channel_axis], -1)
 
 
 def channel_scales(weights: Tensor, channel_axis: int) -> Array:
@@ -42,6 +43,5 @@ def pack_filters(weights: Tensor, channel_axis: int, before: Sequence[Array], af
 
 
 def _bytes_by_channel(values: Array, channels: int) -> Array:
-    if values.size != channels:
-        raise ValueError(f"it has {values.size} biases or scales for {channels} channels")
+    expect(values.size == channels, f"it has {values.size} biases or scales for {channels} channels")
     return np.ascontiguousarray(values).reshape(channels, 1).view(np.uint8)

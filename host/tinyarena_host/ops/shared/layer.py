@@ -11,7 +11,8 @@ from tinyarena.kernels.integer_products import ONCE_HALVES_AWAY, ONCE_HALVES_UP,
 from tinyarena.kernels.products import CONVOLUTION, MATRICES, TRANSPOSED
 
 from ...graph import Array, Operator, Tensor
-from ...graph.errors import Unsupported
+from ...graph.errors import BadOperands, Unsupported
+from ...graph.operands import expect
 from ...graph.window import Geometry
 from ...program.builder import Builder
 from ...program.steps import Argument, Constant, Sweep, View, align
@@ -25,6 +26,7 @@ from .quant import (
     require_type,
     rescaling,
 )
+from .rules import check_bias
 
 # By input type: the types that weights, biases and outputs may have.
 _SCHEMES = {
@@ -52,6 +54,7 @@ class Layer:
     group_inputs: int  # the input channels that each output channel reads
     form: int = CONVOLUTION
     arguments: dict[str, Argument] = field(default_factory=dict)  # in place of those that the geometry implies
+    bias_type: str = ""  # as the options name it, for a layer without a bias
 
     @property
     def groups(self) -> int:
@@ -73,7 +76,7 @@ class Layer:
             return self.weights.dtype.itemsize == 2
         if self.bias is not None:
             return self.bias.dtype.name != "int32"
-        return self.form == TRANSPOSED or self.op.options.get("quantized_bias_type") != "INT32"
+        return self.form == TRANSPOSED or self.bias_type != "INT32"
 
     @property
     def rounding(self) -> int:
@@ -92,14 +95,14 @@ class Layer:
         require_type(self.weights, *weight_types)
         require_type(self.output, *output_types)
         channels = self.geometry.out_channels
+        expect(0 < self.group_inputs <= self.geometry.in_channels, "its filters take no channels, or too many")
         if self.bias is not None:
             require_type(self.bias, *bias_types)
-            if self.bias.size != channels:
-                raise ValueError(f"it has {self.bias.size} biases for {channels} channels")
+        check_bias(self.bias, channels)
         divides = self.groups * self.group_inputs == self.geometry.in_channels and channels % self.groups == 0
         fits = self.form == MATRICES or self.weights.size == channels * self.depth
         if not divides or not fits or self.weights.shape[self.channel_axis] != channels:
-            raise ValueError("its input, filter and output channels do not match")
+            raise BadOperands("its input, filter and output channels do not match")
         if self.is_float:
             return
         require_per_tensor(self.source, self.output)
@@ -153,10 +156,8 @@ def emit_products(builder: Builder, layer: Layer, borrowed: ByChannel | None = N
         **_arithmetic(layer, scaling),
         **layer.arguments,
     }
-    arguments["is_scattered"] = layer.group_inputs == 1 and (arguments["input_column"], arguments["weight_column"]) != (
-        1,
-        1,
-    )
+    column_strides = arguments["input_column"], arguments["weight_column"]
+    arguments["is_scattered"] = layer.group_inputs == 1 and column_strides != (1, 1)
     taps = geometry.taps * output.size
     if layer.form == TRANSPOSED:
         taps = geometry.taps * geometry.out_channels * layer.source.size // geometry.in_channels

@@ -1,29 +1,18 @@
-"""The host's half of quantised arithmetic: real scales become integer multipliers and limits."""
+"""The host's half of quantised arithmetic: multipliers and limits from real scales, and checks of tensors."""
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
 
 from ...graph import Array, Operator, Quantisation, Tensor
+from ...graph.arithmetic import ACTIVATION_LIMITS, round_half_away, to_integers
 from ...graph.errors import Unsupported
+from ...graph.operands import expect
 
-_ACTIVATION_LIMITS = {
-    "NONE": (-math.inf, math.inf),
-    "RELU": (0.0, math.inf),
-    "RELU6": (0.0, 6.0),
-    "RELU_N1_TO_1": (-1.0, 1.0),
-}
 _LARGEST_SHIFT = 30
 REQUANTISE_REMEDY = "Convert the model again with full-integer quantisation and a representative data set"
-
-
-def round_half_away(values: Any) -> Array:
-    """C's round(), where numpy rounds halves to even."""
-    whole = np.trunc(values)
-    return np.asarray(whole + np.trunc(2 * (values - whole)))
 
 
 def quantise_multipliers(reals: Array) -> tuple[Array, Array]:
@@ -70,25 +59,50 @@ def require_type(tensor: Tensor, *types: Any) -> None:
         raise Unsupported(f"tensor '{tensor.name}' is {tensor.dtype.name}, not {wanted}", REQUANTISE_REMEDY)
 
 
-def constant_values(tensor: Tensor) -> Array:
-    if tensor.data is None or not tensor.is_constant:
-        raise Unsupported(f"tensor '{tensor.name}' must be a constant", "Export the model with this operand fixed")
-    return tensor.data
-
-
 def activation_limits(op: Operator) -> tuple[float, float]:
     """The real limits of the operator's fused activation."""
-    name = op.options.get("fused_activation_function", "NONE")
-    if name not in _ACTIVATION_LIMITS:
-        raise Unsupported(f"the fused activation {name} is not supported", "Make the activation a layer of its own")
-    return _ACTIVATION_LIMITS[name]
+    if op.activation not in ACTIVATION_LIMITS:
+        raise _unsupported_activation(op)
+    return ACTIVATION_LIMITS[op.activation]
+
+
+def require_no_activation(op: Operator) -> None:
+    if op.activation != "NONE":
+        raise _unsupported_activation(op)
+
+
+def _unsupported_activation(op: Operator) -> Unsupported:
+    return Unsupported(f"the fused activation {op.activation} is not supported", "Make it a layer of its own")
+
+
+def stored_range(limits: tuple[float, float], output: Tensor) -> tuple[int, int]:
+    """The stored values that stand for real limits. TFLM divides in float32, which decides ties."""
+    with np.errstate(over="ignore"):
+        steps = np.array(limits, np.float32) / np.float32(output.scale or 1.0)
+    low, high = to_integers(steps, 1.0, output.zero_point, output.dtype)
+    return int(low), int(high)
 
 
 def activation_range(op: Operator, output: Tensor) -> tuple[int, int]:
-    """The stored values between which the operator's fused activation keeps `output`."""
-    limits = np.iinfo(output.dtype)
-    # TFLM divides in float32, which decides ties.
-    steps = np.array(activation_limits(op), np.float32) / np.float32(output.scale or 1.0)
-    stored = round_half_away(np.clip(steps.astype(np.float64), -(2.0**40), 2.0**40)) + output.zero_point
-    low, high = np.clip(stored, limits.min, limits.max)
-    return int(low), int(high)
+    return stored_range(activation_limits(op), output)
+
+
+def require_size(tensor: Tensor, size: int) -> None:
+    expect(tensor.size == size, f"'{tensor.name}' has {tensor.size} elements, where {size} are called for")
+
+
+def require_one_type(first: Tensor, *others: Tensor) -> None:
+    for tensor in others:
+        require_type(tensor, first.dtype)
+
+
+def require_symmetric(*tensors: Tensor) -> None:
+    for tensor in tensors:
+        if tensor.dtype == np.int16 and tensor.zero_point:
+            raise Unsupported(f"the int16 tensor '{tensor.name}' has a zero point other than 0", REQUANTISE_REMEDY)
+
+
+def require_unquantised(*tensors: Tensor) -> None:
+    for tensor in tensors:
+        if tensor.quantisation is not None:
+            raise Unsupported(f"the {tensor.dtype.name} tensor '{tensor.name}' must have no scale", REQUANTISE_REMEDY)

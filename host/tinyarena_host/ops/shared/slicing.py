@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ...graph import Operator, Shape
 from ...graph.operands import expect, integers
 
@@ -12,23 +14,17 @@ def selection(op: Operator) -> Index:
     return _slice(op) if op.kind == "SLICE" else _strided_slice(op)
 
 
-def selected_shape(shape: Shape, index: Index) -> Shape:
-    remaining = iter(shape)
-    result = []
-    for entry in index:
-        size = 1 if entry is None else next(remaining)
-        if not isinstance(entry, int):
-            result.append(len(range(size)[entry or slice(None)]))
-    return tuple(result)
+def selected_shape(op: Operator) -> Shape:
+    return np.broadcast_to(np.int8(0), op.source.shape)[selection(op)].shape
 
 
 def _slice(op: Operator) -> Index:
     """Where the start is known only at run time, it counts as 0, which gives the right shape."""
-    shape = op.input(0).shape
-    counts = integers(op, 2, len(shape))
+    shape = op.source.shape
+    counts = integers(op["sizes"], len(shape))
     # A count of -1 means "to the end", which depends on the start unless it is the only position.
-    needs_start = op.input(1).is_constant or any(n == -1 and size > 1 for n, size in zip(counts, shape, strict=True))
-    starts = integers(op, 1, len(shape)) if needs_start else [0] * len(shape)
+    needs_start = op["start"].is_constant or any(n == -1 and size > 1 for n, size in zip(counts, shape, strict=True))
+    starts = integers(op["start"], len(shape)) if needs_start else [0] * len(shape)
     index = []
     for start, count, size in zip(starts, counts, shape, strict=True):
         stop = size if count == -1 else start + count
@@ -38,9 +34,10 @@ def _slice(op: Operator) -> Index:
 
 
 def _strided_slice(op: Operator) -> Index:
-    shape = op.input(0).shape
-    strides = integers(op, 3)
+    shape = op.source.shape
+    strides = integers(op["strides"])
     expect(all(strides), "a stride is 0")
+    expect(op["start"].size == len(strides), "its starts and strides differ in number")
     expect(len(strides) <= 32, "it has more strides than its masks have bits")
     positions = range(len(strides))
     ellipses = [position for position in positions if _is_set(op, "ellipsis_mask", position)]
@@ -66,17 +63,17 @@ def _strided_slice(op: Operator) -> Index:
 
 def _strided_entry(op: Operator, position: int, strides: list[int], size: int) -> int | slice:
     shrinks = _is_set(op, "shrink_axis_mask", position)
-    if shrinks and not op.input(1).is_constant:
+    if shrinks and not op["start"].is_constant:
         return 0  # the shape is the same for any start
     stride = strides[position]
-    begin = None if _is_set(op, "begin_mask", position) else integers(op, 1, len(strides))[position]
+    begin = None if _is_set(op, "begin_mask", position) else integers(op["start"], len(strides))[position]
     start = slice(begin, None, stride).indices(size)[0]
     if shrinks:
         expect(0 <= start < size, f"index {begin} is outside a dimension of {size}")
         return start
     if _is_set(op, "end_mask", position):
         return slice(begin, None, stride)
-    end = integers(op, 2, len(strides))[position]
+    end = integers(op["end"], len(strides))[position]
     return slice(begin, end + start if op.options["offset"] else end, stride)
 
 

@@ -4,36 +4,21 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
 from ...graph import Array, Graph, Operator, Tensor
 from ...graph.errors import TinyArenaError
+from ...graph.operands import new_constant
+from ...ops.int8.grids import NOTHING, Range, finite, is_float
+from ...ops.int8.scope import Calibration
+from ...ops.registry import is_weighted
 from .observation import Evaluate, observe
-from .rules import WEIGHTED
-from .scales import NOTHING, Range, finite, is_float
 
 _MOST_BYTES_AT_ONCE = 256 << 20
 _FEWEST_TURNS = 8  # a compound operator also repeats a name, a few times
 _REAL_DATA = "Calibrate with samples like the model's real inputs"
-
-
-@dataclass
-class Calibration:
-    ranges: dict[Tensor, Range] = field(default_factory=dict)
-    means: dict[Tensor, Array] = field(default_factory=dict)  # for each index of the last axis; not inside subgraphs
-    lowest_peaks: dict[Tensor, float] = field(default_factory=dict)  # the lowest maximum along the last axis; likewise
-    first_values: dict[Tensor, Array] = field(default_factory=dict)  # for as many samples as fit in memory
-    outputs: list[Array] = field(default_factory=list)
-
-    def range_of(self, *tensors: Tensor) -> Range:
-        found = NOTHING
-        for tensor in tensors:
-            if tensor.data is not None:
-                found = found.including(Range.of(finite(tensor.data)))
-            found = found.including(self.ranges.get(tensor, NOTHING))
-        return found
 
 
 def check_samples(graph: Graph, samples: list[Array]) -> None:
@@ -93,17 +78,17 @@ def _share_between_turns(graph: Graph, calibration: Calibration) -> None:
     makers = {tensor: op.kind for op in graph.operators for tensor in op.outputs}
     turns: dict[Hashable, list[Operator]] = defaultdict(list)
     for op in graph.operators:
-        if len(op.outputs) == 1 and op.outputs[0] in calibration.ranges and op.outputs[0].name:
-            weights = op.optional_input(1) if op.kind in WEIGHTED else None
+        if len(op.outputs) == 1 and op.output in calibration.ranges and op.output.name:
+            weights = op["weights"] if is_weighted(op) else None
             sources = tuple(
                 x and (x.data.flat[:16].tobytes() if x.data is not None else makers.get(x)) for x in op.inputs
             )
-            turns[op.label, op.outputs[0].shape, weights, sources].append(op)
+            turns[op.label, op.output.shape, weights, sources].append(op)
     for repeats in (repeats for repeats in turns.values() if len(repeats) >= _FEWEST_TURNS):
-        outputs = [op.outputs[0] for op in repeats]
+        outputs = [op.output for op in repeats]
         calibration.ranges.update(dict.fromkeys(outputs, calibration.range_of(*outputs)))
-        inputs = [op.input(0) for op in repeats if op.input(0) in calibration.means]
-        if repeats[0].kind in WEIGHTED and len({x.shape for x in inputs}) == 1:
+        inputs = [op.source for op in repeats if is_weighted(op) and op.source in calibration.means]
+        if len({x.shape for x in inputs}) == 1:
             mean: Array = np.mean([calibration.means[x] for x in inputs], axis=0)
             calibration.means.update(dict.fromkeys(inputs, mean))
 
@@ -143,7 +128,7 @@ def _with_probes(graph: Graph) -> tuple[Graph, dict[Tensor, list[Tensor]]]:
     probed = probe(graph)
     readers = {tensor: [_read_variable(f"{name} {end}") for end in ("MIN", "MAX")] for tensor, name in names.items()}
     probed.operators += [op for pair in readers.values() for reader in pair for op in reader]
-    return probed, {tensor: [reader[-1].outputs[0] for reader in pair] for tensor, pair in readers.items()}
+    return probed, {tensor: [reader[-1].output for reader in pair] for tensor, pair in readers.items()}
 
 
 def _scalar(name: str) -> Tensor:
@@ -153,14 +138,13 @@ def _scalar(name: str) -> Tensor:
 def _read_variable(name: str) -> list[Operator]:
     handle = Tensor(name, np.dtype(object), ())
     return [
-        Operator("VAR_HANDLE", [], [handle], {"container": "", "shared_name": name}),
+        Operator("VAR_HANDLE", [], [handle], {"shared_name": name}),
         Operator("READ_VARIABLE", [handle], [_scalar(name)]),
     ]
 
 
 def _gather_extremes(tensor: Tensor, name: str) -> list[Operator]:
     flat = Tensor(name, tensor.dtype, (tensor.size,))
-    axes = Tensor(name, np.dtype(np.int32), (1,), data=np.zeros(1, np.int32))
     operators = [Operator("RESHAPE", [tensor], [flat])]
     for end in ("MIN", "MAX"):
         handle, read = _read_variable(f"{name} {end}")
@@ -168,8 +152,8 @@ def _gather_extremes(tensor: Tensor, name: str) -> list[Operator]:
         operators += [
             handle,
             read,
-            Operator(f"REDUCE_{end}", [flat, axes], [now], {"keep_dims": True}),
-            Operator(f"{end}IMUM", [now, read.outputs[0]], [so_far]),
-            Operator("ASSIGN_VARIABLE", [handle.outputs[0], so_far], []),
+            Operator(f"REDUCE_{end}", [flat, new_constant([0])], [now], {"keep_dims": True}),
+            Operator(f"{end}IMUM", [now, read.output], [so_far]),
+            Operator("ASSIGN_VARIABLE", [handle.output, so_far], []),
         ]
     return operators

@@ -7,13 +7,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...graph import Graph, Operator, Tensor
+from ...graph.errors import BadOperands, Unsupported
+from ...graph.operands import present
+from ...ops.int8.grids import Grid, is_float
+from ...ops.int8.scope import Calibration, Scope
+from ...ops.int8.weights import WeightQuantiser
+from ...ops.lowering import lower_operator
+from ...ops.registry import definition_of
+from ...ops.state import variable_name
 from ...program.builder import Builder
-from .calibration import Calibration
-from .layers import integer_form
-from .rules import choose_grids
-from .scales import Grid, is_float
-from .scope import Scope
-from .weights import WeightQuantiser
+from .choice import choose_grids
 
 NO_INT8_FORM = "there is no int8 form"
 _STEERED_BY_FLOATS = "rounding could change how often it repeats"
@@ -40,7 +43,8 @@ class Converter:
         demands: dict[Operator | None, list[Grid | None]] = {None: list(output_grids)}
         demands |= {op: [None, self._variables.get(op)] for op in graph.operators if op.kind == "ASSIGN_VARIABLE"}
         demands |= {op: self._loop_grids(op) for op in graph.operators if op.kind == "WHILE"}
-        scope = Scope(choose_grids(graph, self._calibration.ranges, self._calibration.lowest_peaks, demands))
+        scope = Scope(self._calibration, self._weights)
+        choose_grids(graph, scope, demands)
         inputs = [scope.result(tensor, grid) for tensor, grid in zip(graph.inputs, input_grids, strict=True)]
         scope.integers.update((old, new) for old, new in zip(graph.inputs, inputs, strict=True) if is_float(old))
         for op in graph.operators:
@@ -52,8 +56,8 @@ class Converter:
     def _add(self, scope: Scope, op: Operator) -> None:
         if not op.subgraphs and not any(map(is_float, (*op.inputs, *op.outputs))):
             scope.operators.append(op)
-        elif op.kind == "DEQUANTIZE" and op.input(0).dtype.name == "int8":
-            scope.integers[op.outputs[0]] = op.input(0)
+        elif op.kind == "DEQUANTIZE" and op.source.dtype.name == "int8":
+            scope.integers[op.output] = op.source
         elif op.kind == "QUANTIZE":
             self._add_requantisation(scope, op)
         elif isinstance(converted := self._integer_form(scope, op), Operator):
@@ -65,7 +69,7 @@ class Converter:
 
     def _add_requantisation(self, scope: Scope, op: Operator) -> None:
         """The model was partly quantised already."""
-        source, output = scope.as_int8(op.input(0)), op.outputs[0]
+        source, output = scope.as_int8(op.source), op.output
         is_same = (source.dtype, Grid.of(source)) == (output.dtype, Grid.of(output))
         scope.operators.append(Operator("RESHAPE" if is_same else "QUANTIZE", [source], [output]))
 
@@ -77,10 +81,12 @@ class Converter:
             grid = self._variables.get(op)
             if grid is None:
                 return _SHARES_STATE
-            inputs = [tensor and scope.as_int8(tensor, grid) for tensor in op.inputs]
-            return replace(op, inputs=inputs, outputs=[scope.result(tensor, grid) for tensor in op.outputs])
-        converted = integer_form(op, scope, self._calibration, self._weights)
-        return converted if converted and _can_run(converted) else NO_INT8_FORM
+            return scope.on_grids(op, grid, grid)
+        rule = definition_of(op).int8
+        if rule is None or (any(x.is_variable for x in (*present(op), *op.outputs)) and not rule.takes_variables):
+            return NO_INT8_FORM
+        converted = rule.convert(scope, op)
+        return (_why_it_cannot_run(converted) or converted) if converted else NO_INT8_FORM
 
     def _reason_to_leave(self, op: Operator) -> str | None:
         if op.kind == "WHILE" and any(is_float(x) for inner in op.subgraphs[0].operators for x in inner.inputs):
@@ -92,7 +98,7 @@ class Converter:
         return None
 
     def _with_subgraphs(self, scope: Scope, op: Operator) -> Operator:
-        arguments = [op.input(index) for index in range(op.kind == "IF", len(op.inputs))]
+        arguments = present(op)[op.kind == "IF" :]
         grids: _Grids = [scope.grid_of(tensor) if is_float(tensor) else None for tensor in arguments]
         results: _Grids = []
         if op.kind == "WHILE":
@@ -120,12 +126,11 @@ class Converter:
     def _variable_grids(self) -> dict[Operator, Grid]:
         """For each access to a resource variable, the one scale of all that it ever holds."""
         operators = [op for part in self._graph.walk() for op in part.operators]
-        handles = {op.outputs[0]: op.options for op in operators if op.kind == "VAR_HANDLE"}
+        handles = {op.output: variable_name(op) for op in operators if op.kind == "VAR_HANDLE"}
         accesses = defaultdict(list)
         for op in operators:
             if op.kind in _VARIABLE_ACCESS and is_float(_accessed(op)):
-                handle = handles[op.input(0)]
-                accesses[handle.get("container") or "", handle["shared_name"]].append(op)
+                accesses[handles[op["handle"]]].append(op)
         initialisers = _operators_inside([op for op in operators if op.kind == "CALL_ONCE"])
         left_float = _operators_inside([op for op in operators if op.subgraphs and self._reason_to_leave(op)])
         grids = {}
@@ -139,7 +144,7 @@ class Converter:
 
 
 def _accessed(op: Operator) -> Tensor:
-    return op.outputs[0] if op.outputs else op.input(1)
+    return op.output if op.outputs else op["value"]
 
 
 def _operators_inside(operators: list[Operator]) -> set[Operator]:
@@ -148,8 +153,12 @@ def _operators_inside(operators: list[Operator]) -> set[Operator]:
     }
 
 
-def _can_run(op: Operator) -> bool:
+def _why_it_cannot_run(op: Operator) -> str | None:
     """The lowering has the last word, since it knows each kernel's limits on shapes and scales."""
-    builder = Builder()
-    builder.lower_graph(Graph([], [], [op]))
-    return not builder.problems
+    try:
+        lower_operator(Builder(), op)
+    except BadOperands as fault:  # the float operator ran, so the model is not to blame
+        raise AssertionError(f"the int8 rule of {op.label} is wrong: {fault.cause}") from fault
+    except Unsupported as refusal:
+        return f"{NO_INT8_FORM} for it: {refusal.cause}"
+    return None

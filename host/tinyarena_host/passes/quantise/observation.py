@@ -49,4 +49,4 @@ def _pack(bundle: list[Tensor]) -> list[Operator]:
     if len(bundle) == 1:
         return operators
     whole = Tensor("bundle", bundle[0].dtype, (sum(tensor.size for tensor in bundle),))
-    return [*operators, Operator("CONCATENATION", [op.outputs[0] for op in operators], [whole], {"axis": 0})]
+    return [*operators, Operator("CONCATENATION", [op.output for op in operators], [whole])]

@@ -8,11 +8,13 @@ from collections import defaultdict
 import numpy as np
 
 from ...graph import Array, Graph, Operator, Tensor
-from .calibration import Calibration
+from ...graph.arithmetic import to_integers
+from ...ops.int8.grids import Grid, is_float, to_reals
+from ...ops.int8.rules import Selecting
+from ...ops.int8.scope import Calibration
+from ...ops.registry import definition_of, is_weighted
 from .conversion import Converter
 from .observation import Evaluate, observe
-from .rules import SELECTING, WEIGHTED
-from .scales import Grid, is_float, to_integers, to_reals
 
 _LAYERS_NAMED = 3
 _LARGE_ERROR = 0.15
@@ -85,7 +87,7 @@ def _worst_layers(graph: Graph, errors: dict[Tensor, float]) -> list[str]:
         before = max((reached.get(tensor, 0.0) for tensor in op.inputs if tensor), default=0.0)
         for tensor in op.outputs:
             reached.setdefault(tensor, before)
-        layer = layer_of.get(op.input(0), op) if op.kind in SELECTING else op
+        layer = layer_of.get(op.source, op) if isinstance(definition_of(op).int8, Selecting) else op
         layer_of.update(dict.fromkeys(op.outputs, layer))
         starts.setdefault(layer, before)
         loss = max((reached[tensor] for tensor in op.outputs), default=0.0) - starts[layer]
@@ -104,10 +106,8 @@ def _warnings(graph: Graph, converter: Converter, calibration: Calibration, coun
         for (_, reason), ops in by_reason.items()
     ]
     is_silent = {tensor: not found.span for tensor, found in calibration.ranges.items()}
-    layers = (
-        op for op in graph.operators if op.kind in WEIGHTED and is_silent.get(op.input(WEIGHTED[op.kind][0])) is False
-    )
-    suspects = [*graph.inputs, *(op.outputs[0] for op in layers)]
+    layers = (op for op in graph.operators if is_weighted(op) and is_silent.get(op.source) is False)
+    suspects = [*graph.inputs, *(op.output for op in layers)]
     if silent := [f"'{tensor.name}'" for tensor in suspects if is_silent.get(tensor)]:
         notes.append(
             f"Warning: {_some(silent)} was zero for every calibration sample, so its range is a guess: 0 to 1. "

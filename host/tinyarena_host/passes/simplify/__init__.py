@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...graph import Graph, Tensor
-from ...graph.errors import Problem
+from ...graph.errors import CUT_IT_OFF, Problem
 from ...graph.operands import is_fixed
 from .copying import copy_graph
 from .cut import cut
@@ -70,7 +70,7 @@ def _unknown_shapes(model: Graph) -> list[Problem]:
         Problem(
             op.label,
             "this operator is not supported, and the file does not give the shape of its result",
-            "Replace the layer that made it, or cut the graph with --to-tensor or --from-tensor",
+            CUT_IT_OFF,
         )
         for graph in model.walk()
         for op in graph.operators

@@ -7,6 +7,7 @@ from collections.abc import Hashable
 
 from ...graph import Graph, Operator, Tensor
 from ...graph.operands import present
+from ...ops.state import variable_name
 
 
 def prune(graph: Graph, keep_all_state: bool = True) -> None:
@@ -52,6 +53,5 @@ def _state_used(op: Operator, producers: dict[Tensor, Operator]) -> set[Hashable
     """Variable tensors, and the names of resource variables."""
     inner = [inner for subgraph in op.subgraphs for graph in subgraph.walk() for inner in graph.operators]
     sources = [producers[tensor] for tensor in present(op) if tensor in producers]
-    handles = (handle.options for handle in (*inner, *sources) if handle.kind == "VAR_HANDLE")
-    names = {(str(options.get("container", "")), str(options.get("shared_name", ""))) for options in handles}
+    names = {variable_name(handle) for handle in (*inner, *sources) if handle.kind == "VAR_HANDLE"}
     return {*names, *(tensor for tensor in (*present(op), *op.outputs) if tensor.is_variable)}

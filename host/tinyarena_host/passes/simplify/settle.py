@@ -3,27 +3,20 @@
 from __future__ import annotations
 
 from functools import partial
-from numbers import Integral, Real
 
 import numpy as np
 
-from ...formats.tflite.options import default_options
 from ...graph import Graph, Operator, Tensor, limits
 from ...graph.deferred import Deferred
-from ...graph.errors import Problem, Unsupported
+from ...graph.errors import BadOperands, Problem, Unsupported
 from ...graph.operands import expect, is_fixed, present
+from ...ops.registry import check_operator
 from .fold import fold
 from .shapes import infer_shapes
 from .tensor_lists import fuse_list_writes
 from .weights import WeightWidener
 
-_OPTION_TYPES: dict[type, tuple[type, ...]] = {
-    bool: (Integral, np.bool_),
-    int: (Integral,),
-    float: (Real,),
-    str: (str,),
-    list: (list, tuple),
-}
+_CHECK_SHAPE = "Check that --shape is one that the model can take"
 _SHRINK = "Use a smaller input or model"
 _FIXED_SHAPES = "Give loop variables and the results of both branches fixed shapes, and export with a fixed batch size"
 
@@ -50,27 +43,16 @@ class Settler:
                 else:
                     settled.append(op)  # whatever left its input open has a problem already
             except Unsupported as refusal:
-                self.problems[op] = Problem(op.label, refusal.cause, refusal.remedy)
-            except (LookupError, ValueError, ArithmeticError, TypeError) as error:
-                self.problems[op] = Problem(op.label, *self._explain(error))
-            if op in self.problems:
+                suspects_shape = isinstance(refusal, BadOperands) and not self._shapes_are_original
+                self.problems[op] = Problem(op.label, refusal.cause, _CHECK_SHAPE if suspects_shape else refusal.remedy)
                 settled[count:] = [op]
         graph.operators = settled
-
-    def _explain(self, error: Exception) -> tuple[str, str]:
-        cause = str(error)
-        if not isinstance(error, ValueError):
-            fault = f"{cause} is missing" if isinstance(error, KeyError) else cause
-            cause = f"its operands or options do not fit the operator ({fault})"
-        if self._shapes_are_original:
-            return cause, "The file may be damaged: export it again"
-        return cause, "Check that --shape is one that the model can take"
 
     def _settle(self, settled: list[Operator], op: Operator) -> None:
         if isinstance(op, Deferred):
             op.expand(op, partial(self._settle_expanded, settled))
             return
-        _complete_options(op)
+        check_operator(op)
         if op.kind in ("IF", "WHILE", "CALL_ONCE"):
             self._settle_subgraphs(op)
             settled.append(op)
@@ -102,9 +84,9 @@ class Settler:
         for subgraph in op.subgraphs:
             self.settle_graph(subgraph)
         if op.kind == "CALL_ONCE":
-            expect(not op.outputs, "it has outputs")
             return
         first, second = op.subgraphs
+        expect(op.kind == "IF" or len(first.outputs) == 1, "its condition has not one result")
         versions = (present(op), second.outputs) if op.kind == "WHILE" else (first.outputs, second.outputs)
         expect(len(versions[0]) == len(versions[1]) == len(op.outputs), "it and its subgraphs differ in their outputs")
         for output, one, other in zip(op.outputs, *versions, strict=True):
@@ -114,18 +96,11 @@ class Settler:
             output.shape, output.has_shape = one.shape, one.has_shape
 
 
-def _complete_options(op: Operator) -> None:
-    """Fill in absent options and check the types of the others, which an arena's source holds as untyped JSON."""
-    for name, default in default_options(op.kind).items():
-        value = op.options.setdefault(name, default)
-        expect(isinstance(value, _OPTION_TYPES[type(default)]), f"its option {name} has the wrong type")
-
-
 def _bind_arguments(op: Operator) -> None:
     """Give the subgraphs' inputs their shapes, and move constant arguments inside, where they can be folded."""
     expect(len(op.subgraphs) == (1 if op.kind == "CALL_ONCE" else 2), "it lacks a subgraph")
     first = 1 if op.kind == "IF" else 0
-    arguments = [op.input(index) for index in range(first, len(op.inputs))]
+    arguments = present(op)[first:]
     for subgraph in op.subgraphs:
         expect(len(subgraph.inputs) == len(arguments), "it and its subgraphs differ in their inputs")
         for parameter, argument in zip(subgraph.inputs, arguments, strict=True):

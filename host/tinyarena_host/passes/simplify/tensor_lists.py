@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from ...graph import Graph, Operator, Tensor
+from ...graph.operands import new_constant
 
 _Producers = dict[Tensor, Operator]
 
@@ -22,13 +23,11 @@ def fuse_list_writes(graph: Graph) -> None:
             continue
         whole, index = found
         replaced += [op.input(0), op.input(2)]
-        zeros = Tensor(f"{index.name}/zeros", index.dtype, (len(whole.shape) - 1,))
-        zeros.data = np.zeros(zeros.shape, index.dtype)
+        zeros = new_constant([0] * (len(whole.shape) - 1), index.dtype)
         start = Tensor(f"{index.name}/start", index.dtype, (len(whole.shape),))
-        graph.operators.insert(
-            graph.operators.index(op), Operator("CONCATENATION", [index, zeros], [start], {"axis": 0})
-        )
-        op.kind, op.inputs, op.options = "DYNAMIC_UPDATE_SLICE", [whole, op.input(1), start], {}
+        update = Operator("DYNAMIC_UPDATE_SLICE", [whole, op.input(1), start], op.outputs)
+        at = graph.operators.index(op)
+        graph.operators[at : at + 1] = [Operator("CONCATENATION", [index, zeros], [start]), update]
     used = {*graph.outputs, *(tensor for op in graph.operators for tensor in op.inputs)}
     unused = [producers[tensor] for tensor in replaced if tensor not in used]
     graph.operators[:] = [op for op in graph.operators if op not in unused]
@@ -36,24 +35,24 @@ def fuse_list_writes(graph: Graph) -> None:
 
 def _list_and_index(op: Operator, producers: _Producers) -> tuple[Tensor, Tensor] | None:
     """The list, and the index as a vector of one element, if the operator ends such a write."""
-    if op.kind != "CONCATENATION" or op.options.get("axis") != 0 or len(op.inputs) != 3 or None in op.inputs:
+    if op.kind != "CONCATENATION" or op.options["axis"] != 0 or len(op.inputs) != 3 or None in op.inputs:
         return None
     before, after = (_made_by("SLICE", 3, op.input(index), producers) for index in (0, 2))
-    if before is None or after is None or op.options.get("fused_activation_function", "NONE") != "NONE":
+    if before is None or after is None or op.activation != "NONE":
         return None
-    whole = before.input(0)
-    if after.input(0) is not whole or op.input(1).shape[:1] != (1,):
+    whole = before.source
+    if after.source is not whole or op.input(1).shape[:1] != (1,):
         return None
-    if not _is_all(before.input(1), 0) or not _is_all(after.input(2), -1):
+    if not _is_all(before["start"], 0) or not _is_all(after["sizes"], -1):
         return None
-    index = _leading_element(before.input(2), -1, producers)
-    following = _leading_element(after.input(1), 0, producers)
+    index = _leading_element(before["sizes"], -1, producers)
+    following = _leading_element(after["start"], 0, producers)
     if index is None or following is None:
         return None
     increment = _made_by("ADD", 2, _before_reshaping(following, producers), producers)
-    if increment is None or not _is_all(increment.input(1), 1):
+    if increment is None or not _is_all(increment["right"], 1):
         return None
-    is_next = _before_reshaping(increment.input(0), producers) is _before_reshaping(index, producers)
+    is_next = _before_reshaping(increment["left"], producers) is _before_reshaping(index, producers)
     return (whole, index) if is_next else None
 
 

@@ -4,26 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...graph import Array, Operator, Tensor
+from ...graph import Operator, Tensor
+from ...graph.arithmetic import real_values
 from ...graph.limits import Allowance
-from ...graph.operands import expect, values_of
-
-_LAYERS = """CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED BATCH_MATMUL EMBEDDING_LOOKUP SVDF RNN LSTM
-    UNIDIRECTIONAL_SEQUENCE_RNN UNIDIRECTIONAL_SEQUENCE_LSTM BIDIRECTIONAL_SEQUENCE_LSTM"""
-_MAY_BE_HYBRID = frozenset(_LAYERS.split())
-
-
-def real_values(tensor: Tensor) -> Array:
-    """A constant's values in float32."""
-    values, quantisation = values_of(tensor), tensor.quantisation
-    if quantisation is None:
-        expect(tensor.dtype.kind == "f", f"'{tensor.name}' has no scale")
-        return values.astype(np.float32)
-    fits = not quantisation.is_per_axis or values.shape[quantisation.axis :][:1] == quantisation.scales.shape
-    expect(fits, f"the scales of '{tensor.name}' do not fit its shape")
-    along_axis = [-1 if axis == quantisation.axis else 1 for axis in range(values.ndim)]
-    steps = values.astype(np.float32) - quantisation.zero_points.astype(np.float32).reshape(along_axis)
-    return np.asarray(steps * quantisation.scales.reshape(along_axis), np.float32)
+from ...ops.registry import Trait, has
 
 
 class WeightWidener:
@@ -35,13 +19,13 @@ class WeightWidener:
         self._stored_types: set[str] = set()
 
     def widen(self, op: Operator) -> None:
-        if not op.outputs or op.outputs[0].dtype != np.float32:
+        if not op.outputs or op.output.dtype != np.float32:
             return
         for index, tensor in enumerate(op.inputs):
             if tensor is None or not tensor.is_constant or not _is_narrow(tensor, op):
                 continue
             self._stored_types.add("float16" if tensor.dtype == np.float16 else "integers")
-            if op.kind not in ("DEQUANTIZE", "CAST"):  # folding does these
+            if not has(op, Trait.WIDENS):  # folding does these
                 op.inputs[index] = self._float32(tensor)
 
     def notes(self) -> list[str]:
@@ -63,4 +47,4 @@ class WeightWidener:
 def _is_narrow(tensor: Tensor, op: Operator) -> bool:
     if tensor.quantisation is None:
         return bool(tensor.dtype == np.float16)
-    return op.kind in _MAY_BE_HYBRID or (op.kind == "DEQUANTIZE" and len(tensor.shape) > 1)
+    return has(op, Trait.HYBRID) or (op.kind == "DEQUANTIZE" and len(tensor.shape) > 1)

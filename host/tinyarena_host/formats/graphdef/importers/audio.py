@@ -9,7 +9,7 @@ import numpy as np
 from ....graph import Operator, Shape, Tensor
 from ....graph.errors import Unsupported
 from ....graph.limits import check_shape
-from ...translate.emitter import Emitter
+from ...translate.expander import Expander
 from ..nodes import Node
 from .registry import imports
 
@@ -25,7 +25,7 @@ def audio_refusal(nodes: Mapping[str, Node]) -> Unsupported:
     )
 
 
-def _keep(e: Emitter, node: Node, inputs: list[Tensor], shape: Shape, *others: Tensor) -> list[Tensor]:
+def _keep(e: Expander, node: Node, inputs: list[Tensor], shape: Shape, *others: Tensor) -> list[Tensor]:
     if min(shape) < 0:
         raise ValueError(f"its output would have the shape {list(shape)}")
     check_shape(shape, node.name)
@@ -33,7 +33,7 @@ def _keep(e: Emitter, node: Node, inputs: list[Tensor], shape: Shape, *others: T
 
 
 @imports("DecodeWav")
-def _decode_wav(e: Emitter, node: Node, file: Tensor) -> list[Tensor]:
+def _decode_wav(e: Expander, node: Node, file: Tensor) -> list[Tensor]:
     shape = (node.integer("desired_samples", -1), node.integer("desired_channels", -1))
     if min(shape) < 0:
         raise Unsupported("the graph leaves the length of the clip open", "Cut after the front end, and give --shape")
@@ -41,7 +41,7 @@ def _decode_wav(e: Emitter, node: Node, file: Tensor) -> list[Tensor]:
 
 
 @imports("AudioSpectrogram")
-def _spectrogram(e: Emitter, node: Node, audio: Tensor) -> list[Tensor]:
+def _spectrogram(e: Expander, node: Node, audio: Tensor) -> list[Tensor]:
     samples, channels = audio.shape
     window = node.integer("window_size")
     frames = max(0, 1 + (samples - window) // node.integer("stride"))
@@ -50,6 +50,6 @@ def _spectrogram(e: Emitter, node: Node, audio: Tensor) -> list[Tensor]:
 
 
 @imports("Mfcc")
-def _mfcc(e: Emitter, node: Node, spectrogram: Tensor, sample_rate: Tensor) -> list[Tensor]:
+def _mfcc(e: Expander, node: Node, spectrogram: Tensor, sample_rate: Tensor) -> list[Tensor]:
     channels, frames, _ = spectrogram.shape
     return _keep(e, node, [spectrogram, sample_rate], (channels, frames, node.integer("dct_coefficient_count", 13)))

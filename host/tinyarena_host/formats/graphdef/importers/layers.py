@@ -6,9 +6,10 @@ import math
 from collections.abc import Sequence
 
 from ....graph import Tensor
-from ....graph.errors import Unsupported
+from ....graph.errors import CUT_IT_OFF, Unsupported
+from ....graph.operands import integers
 from ...translate import layers, movement
-from ...translate.emitter import CUT_IT_OFF, Emitter, integers_of
+from ...translate.expander import Expander
 from ...translate.layers import TO_NCHW, TO_NHWC, Window
 from ..nodes import Node
 from .registry import imports
@@ -21,11 +22,11 @@ def _is_channels_first(node: Node) -> bool:
     return layout.startswith("NC")
 
 
-def _enter(e: Emitter, node: Node, x: Tensor) -> Tensor:
+def _enter(e: Expander, node: Node, x: Tensor) -> Tensor:
     return e.transpose(x, TO_NHWC) if _is_channels_first(node) else x
 
 
-def _leave(e: Emitter, node: Node, x: Tensor) -> Tensor:
+def _leave(e: Expander, node: Node, x: Tensor) -> Tensor:
     return e.transpose(x, TO_NCHW) if _is_channels_first(node) else x
 
 
@@ -48,47 +49,47 @@ def _window(node: Node, strides: Sequence[int] = ()) -> Window:
 
 
 @imports("Conv2D")
-def _convolution(e: Emitter, node: Node, x: Tensor, filters: Tensor) -> Tensor:
+def _convolution(e: Expander, node: Node, x: Tensor, filters: Tensor) -> Tensor:
     by_output = e.transpose(filters, (3, 0, 1, 2))
     return _leave(e, node, layers.convolve(e, _enter(e, node, x), by_output, None, _window(node)))
 
 
 @imports("FusedPadConv2D")
-def _padded_convolution(e: Emitter, node: Node, x: Tensor, amounts: Tensor, filters: Tensor) -> Tensor:
-    return _convolution(e, node, movement.pad(e, x, integers_of(amounts, "padding"), node.text("mode")), filters)
+def _padded_convolution(e: Expander, node: Node, x: Tensor, amounts: Tensor, filters: Tensor) -> Tensor:
+    return _convolution(e, node, movement.pad(e, x, integers(amounts), node.text("mode")), filters)
 
 
 @imports("DepthwiseConv2dNative")
-def _depthwise(e: Emitter, node: Node, x: Tensor, filters: Tensor) -> Tensor:
+def _depthwise(e: Expander, node: Node, x: Tensor, filters: Tensor) -> Tensor:
     height, width, channels, multiplier = filters.shape
     return _convolution(e, node, x, e.reshape(filters, (height, width, 1, channels * multiplier)))
 
 
 @imports("Conv2DBackpropInput")
-def _transposed(e: Emitter, node: Node, shape: Tensor, filters: Tensor, x: Tensor) -> Tensor:
-    sizes = integers_of(shape, "output shape")
+def _transposed(e: Expander, node: Node, shape: Tensor, filters: Tensor, x: Tensor) -> Tensor:
+    sizes = integers(shape)
     size = sizes if len(sizes) == 2 else sizes[2:] if _is_channels_first(node) else sizes[1:3]
     by_output = e.transpose(filters, (2, 0, 1, 3))
     return _leave(e, node, layers.convolve_transposed(e, _enter(e, node, x), by_output, None, _window(node), size))
 
 
 @imports("MaxPool", "AvgPool", "MaxPoolV2")
-def _pool(e: Emitter, node: Node, x: Tensor, size: Tensor | None = None, strides: Tensor | None = None) -> Tensor:
+def _pool(e: Expander, node: Node, x: Tensor, size: Tensor | None = None, strides: Tensor | None = None) -> Tensor:
     kind = "AVERAGE_POOL_2D" if node.kind == "AvgPool" else "MAX_POOL_2D"
-    extent = _spatial(node, integers_of(size, "window") if size else node.integers("ksize"))
-    window = _window(node, integers_of(strides, "strides") if strides else ())
+    extent = _spatial(node, integers(size) if size else node.integers("ksize"))
+    window = _window(node, integers(strides) if strides else ())
     return _leave(e, node, layers.pool(e, kind, _enter(e, node, x), extent, window))
 
 
 @imports("BiasAdd", "BiasAddV1")
-def _bias(e: Emitter, node: Node, x: Tensor, bias: Tensor) -> Tensor:
+def _bias(e: Expander, node: Node, x: Tensor, bias: Tensor) -> Tensor:
     if _is_channels_first(node) and len(x.shape) != 4:
         return e.op("ADD", x, layers.per_channel(e, bias, x, 1))
     return _leave(e, node, e.op("ADD", _enter(e, node, x), bias))
 
 
 @imports("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
-def _batch_norm(e: Emitter, node: Node, x: Tensor, scale: Tensor, offset: Tensor, *moments: Tensor) -> Tensor:
+def _batch_norm(e: Expander, node: Node, x: Tensor, scale: Tensor, offset: Tensor, *moments: Tensor) -> Tensor:
     """In training mode it uses the input's own moments, which is how Keras 2 writes layer normalisation."""
     x = _enter(e, node, x)
     mean, variance = layers.moments_of(e, x, range(len(x.shape) - 1)) if node.flag("is_training", True) else moments
@@ -97,45 +98,45 @@ def _batch_norm(e: Emitter, node: Node, x: Tensor, scale: Tensor, offset: Tensor
 
 @imports("BatchNormWithGlobalNormalization")
 def _old_batch_norm(
-    e: Emitter, node: Node, x: Tensor, mean: Tensor, variance: Tensor, offset: Tensor, scale: Tensor
+    e: Expander, node: Node, x: Tensor, mean: Tensor, variance: Tensor, offset: Tensor, scale: Tensor
 ) -> Tensor:
     factor = scale if node.flag("scale_after_normalization") else None
     return layers.normalise(e, x, (mean, variance), node.real("variance_epsilon", 0), factor, offset)
 
 
 @imports("LRN")
-def _local_response(e: Emitter, node: Node, x: Tensor) -> Tensor:
+def _local_response(e: Expander, node: Node, x: Tensor) -> Tensor:
     radius = node.integer("depth_radius", 5)
     return layers.local_response(e, x, radius, node.real("bias", 1), node.real("alpha", 1), node.real("beta", 0.5))
 
 
 @imports("DepthToSpace", "SpaceToDepth")
-def _depth_blocks(e: Emitter, node: Node, x: Tensor) -> Tensor:
+def _depth_blocks(e: Expander, node: Node, x: Tensor) -> Tensor:
     kind = "DEPTH_TO_SPACE" if node.kind == "DepthToSpace" else "SPACE_TO_DEPTH"
     return _leave(e, node, e.move(kind, _enter(e, node, x), block_size=node.integer("block_size")))
 
 
 @imports("ResizeBilinear", "ResizeNearestNeighbor")
-def _resize(e: Emitter, node: Node, x: Tensor, size: Tensor) -> Tensor:
+def _resize(e: Expander, node: Node, x: Tensor, size: Tensor) -> Tensor:
     kind = "RESIZE_NEAREST_NEIGHBOR"
     if node.kind == "ResizeBilinear":
         kind, x = "RESIZE_BILINEAR", e.cast(x, "float32")
     corners, centres = node.flag("align_corners"), node.flag("half_pixel_centers")
-    return layers.resize(e, kind, x, integers_of(size, "size"), corners, centres)
+    return layers.resize(e, kind, x, integers(size), corners, centres)
 
 
 @imports("MatMul")
-def _matrix_product(e: Emitter, node: Node, a: Tensor, b: Tensor) -> Tensor:
+def _matrix_product(e: Expander, node: Node, a: Tensor, b: Tensor) -> Tensor:
     return layers.matrix_product(e, a, b, node.flag("transpose_a"), node.flag("transpose_b"))
 
 
 @imports("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
-def _batched_product(e: Emitter, node: Node, a: Tensor, b: Tensor) -> Tensor:
+def _batched_product(e: Expander, node: Node, a: Tensor, b: Tensor) -> Tensor:
     return layers.matrix_product(e, a, b, node.flag("adj_x"), node.flag("adj_y"))
 
 
 @imports("Einsum")
-def _einsum(e: Emitter, node: Node, *operands: Tensor) -> Tensor:
+def _einsum(e: Expander, node: Node, *operands: Tensor) -> Tensor:
     """A contraction of two tensors is a batched matrix product between transposes."""
     *terms, result = _einsum_letters(node.text("equation"), operands)
     repeats = any(len(set(term)) < len(term) for term in terms)

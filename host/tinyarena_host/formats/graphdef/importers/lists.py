@@ -12,9 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....graph import Tensor
-from ....graph.errors import Unsupported
+from ....graph.errors import CUT_IT_OFF, Unsupported
+from ....graph.operands import integer, integers
 from ...translate import movement
-from ...translate.emitter import CUT_IT_OFF, Emitter, integer_of, integers_of
+from ...translate.expander import Expander
 from ..nodes import Node
 from .registry import imports
 
@@ -24,7 +25,7 @@ class _Written(Tensor):
     items: tuple[Tensor | None, ...] = ()
 
 
-def stacked(e: Emitter, values: Tensor) -> Tensor:
+def stacked(e: Expander, values: Tensor) -> Tensor:
     """Any value as an ordinary tensor. Items that were never written are zeros."""
     if not isinstance(values, _Written):
         return values
@@ -33,11 +34,11 @@ def stacked(e: Emitter, values: Tensor) -> Tensor:
     return movement.stack(e, [item or zeros for item in values.items])
 
 
-def _empty(e: Emitter, length: int) -> Tensor:
+def _empty(e: Expander, length: int) -> Tensor:
     return e.constant(np.zeros((movement.part_count(length), 0), np.float32))
 
 
-def _write(e: Emitter, values: Tensor, index: int, item: Tensor) -> Tensor:
+def _write(e: Expander, values: Tensor, index: int, item: Tensor) -> Tensor:
     items: list[Tensor | None]
     if isinstance(values, _Written):
         items = list(values.items)
@@ -48,7 +49,7 @@ def _write(e: Emitter, values: Tensor, index: int, item: Tensor) -> Tensor:
     return _Written(e.name, np.dtype(object), (len(items),), items=tuple(items))
 
 
-def _read(e: Emitter, values: Tensor, index: int) -> Tensor:
+def _read(e: Expander, values: Tensor, index: int) -> Tensor:
     if isinstance(values, _Written):
         item = values.items[movement.part_count(index)]
     else:
@@ -58,31 +59,31 @@ def _read(e: Emitter, values: Tensor, index: int) -> Tensor:
     return item
 
 
-def _gather(e: Emitter, values: Tensor, indices: Tensor) -> Tensor:
-    wanted = integers_of(indices, "indices")
+def _gather(e: Expander, values: Tensor, indices: Tensor) -> Tensor:
+    wanted = integers(indices)
     if wanted == list(range(values.shape[0])):
         return stacked(e, values)
     return movement.stack(e, [_read(e, values, index) for index in wanted])
 
 
 @imports("TensorArrayV3")
-def _new_array(e: Emitter, node: Node, length: Tensor) -> list[Tensor]:
-    return [_empty(e, integer_of(length, "length"))] * 2
+def _new_array(e: Expander, node: Node, length: Tensor) -> list[Tensor]:
+    return [_empty(e, integer(length))] * 2
 
 
 @imports("TensorArrayWriteV3")
-def _write_array(e: Emitter, node: Node, handle: Tensor, index: Tensor, item: Tensor, flow: Tensor) -> Tensor:
-    return _write(e, flow, integer_of(index, "index"), item)
+def _write_array(e: Expander, node: Node, handle: Tensor, index: Tensor, item: Tensor, flow: Tensor) -> Tensor:
+    return _write(e, flow, integer(index), item)
 
 
 @imports("TensorArrayReadV3")
-def _read_array(e: Emitter, node: Node, handle: Tensor, index: Tensor, flow: Tensor) -> Tensor:
-    return _read(e, flow, integer_of(index, "index"))
+def _read_array(e: Expander, node: Node, handle: Tensor, index: Tensor, flow: Tensor) -> Tensor:
+    return _read(e, flow, integer(index))
 
 
 @imports("TensorArrayScatterV3")
-def _scatter_array(e: Emitter, node: Node, handle: Tensor, indices: Tensor, items: Tensor, flow: Tensor) -> Tensor:
-    places = integers_of(indices, "indices")
+def _scatter_array(e: Expander, node: Node, handle: Tensor, indices: Tensor, items: Tensor, flow: Tensor) -> Tensor:
+    places = integers(indices)
     if places == list(range(items.shape[0])) and len(places) >= flow.shape[0]:
         return items
     for place, item in zip(places, movement.unstack(e, items), strict=True):
@@ -91,45 +92,45 @@ def _scatter_array(e: Emitter, node: Node, handle: Tensor, indices: Tensor, item
 
 
 @imports("TensorArrayGatherV3")
-def _gather_array(e: Emitter, node: Node, handle: Tensor, indices: Tensor, flow: Tensor) -> Tensor:
+def _gather_array(e: Expander, node: Node, handle: Tensor, indices: Tensor, flow: Tensor) -> Tensor:
     return _gather(e, flow, indices)
 
 
 @imports("TensorArraySizeV3", "TensorListLength")
-def _length(e: Emitter, node: Node, *inputs: Tensor) -> Tensor:
+def _length(e: Expander, node: Node, *inputs: Tensor) -> Tensor:
     return e.constant(inputs[-1].shape[0], np.int32)
 
 
 @imports("TensorListReserve")
-def _reserve_list(e: Emitter, node: Node, item_shape: Tensor, length: Tensor) -> Tensor:
-    return _empty(e, integer_of(length, "length"))
+def _reserve_list(e: Expander, node: Node, item_shape: Tensor, length: Tensor) -> Tensor:
+    return _empty(e, integer(length))
 
 
 @imports("EmptyTensorList")
-def _new_list(e: Emitter, node: Node, item_shape: Tensor, most: Tensor) -> Tensor:
+def _new_list(e: Expander, node: Node, item_shape: Tensor, most: Tensor) -> Tensor:
     return _empty(e, 0)
 
 
 @imports("TensorListFromTensor", "TensorListStack")
-def _whole_list(e: Emitter, node: Node, values: Tensor, item_shape: Tensor) -> Tensor:
+def _whole_list(e: Expander, node: Node, values: Tensor, item_shape: Tensor) -> Tensor:
     return stacked(e, values)
 
 
 @imports("TensorListSetItem")
-def _write_list(e: Emitter, node: Node, values: Tensor, index: Tensor, item: Tensor) -> Tensor:
-    return _write(e, values, integer_of(index, "index"), item)
+def _write_list(e: Expander, node: Node, values: Tensor, index: Tensor, item: Tensor) -> Tensor:
+    return _write(e, values, integer(index), item)
 
 
 @imports("TensorListPushBack")
-def _append_to_list(e: Emitter, node: Node, values: Tensor, item: Tensor) -> Tensor:
+def _append_to_list(e: Expander, node: Node, values: Tensor, item: Tensor) -> Tensor:
     return _write(e, values, values.shape[0], item)
 
 
 @imports("TensorListGetItem")
-def _read_list(e: Emitter, node: Node, values: Tensor, index: Tensor, item_shape: Tensor) -> Tensor:
-    return _read(e, values, integer_of(index, "index"))
+def _read_list(e: Expander, node: Node, values: Tensor, index: Tensor, item_shape: Tensor) -> Tensor:
+    return _read(e, values, integer(index))
 
 
 @imports("TensorListGather")
-def _gather_list(e: Emitter, node: Node, values: Tensor, indices: Tensor, item_shape: Tensor) -> Tensor:
+def _gather_list(e: Expander, node: Node, values: Tensor, indices: Tensor, item_shape: Tensor) -> Tensor:
     return _gather(e, values, indices)

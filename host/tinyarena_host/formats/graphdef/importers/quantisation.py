@@ -6,16 +6,17 @@ import numpy as np
 
 from ....graph import Tensor
 from ....graph.errors import Unsupported
-from ...translate.emitter import Emitter, values_of
+from ....graph.operands import values_of
+from ...translate.expander import Expander
 from ..nodes import Node
 from .registry import imports
 
 
 @imports("FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
-def _fake_quantise(e: Emitter, node: Node, x: Tensor, *bounds: Tensor) -> Tensor:
+def _fake_quantise(e: Expander, node: Node, x: Tensor, *bounds: Tensor) -> Tensor:
     """Round to a grid that is nudged to hold zero."""
     stated = np.array([node.real("min", -6), node.real("max", 6)], np.float32)
-    low, high = (values_of(bound, "range") for bound in bounds) if bounds else stated
+    low, high = (values_of(bound) for bound in bounds) if bounds else stated
     bits = node.integer("num_bits", 8)
     if not 2 <= bits <= 16 or not np.all(low < high):
         raise ValueError("its range is empty, or its number of bits is not from 2 to 16")
@@ -29,13 +30,13 @@ def _fake_quantise(e: Emitter, node: Node, x: Tensor, *bounds: Tensor) -> Tensor
 
 
 @imports("Dequantize")
-def _dequantise(e: Emitter, node: Node, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
+def _dequantise(e: Expander, node: Node, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
     if x.data is None or node.integer("axis", -1) != -1:
         raise Unsupported(
             "TF1's quantised arithmetic is not supported, only its compressed weights",
             "Export the float graph, and quantise it with --calibrate",
         )
-    least, most = (float(values_of(bound, "range").item()) for bound in (low, high))
+    least, most = (float(values_of(bound).item()) for bound in (low, high))
     limits, stored = np.iinfo(x.dtype), x.data.astype(np.float64)
     step = (most - least) / (limits.max - limits.min)
     mode = node.text("mode", "MIN_COMBINED")

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from ....graph import Tensor
+from ....graph.operands import integer
 from ...translate import activations, layers, movement
-from ...translate.emitter import Emitter, integer_of
+from ...translate.expander import Expander
 from ...translate.recurrent import check_time_steps, gru_blend
 from ..nodes import Node
 from .registry import imports
 
 
-def _affine(e: Emitter, x: Tensor, state: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
+def _affine(e: Expander, x: Tensor, state: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
     return layers.dense(e, e.concatenate([x, state], 1), e.transpose(weights, (1, 0)), bias)
 
 
 @imports("LSTMBlockCell")
-def _lstm_cell(e: Emitter, node: Node, x: Tensor, cell: Tensor, state: Tensor, *parameters: Tensor) -> list[Tensor]:
+def _lstm_cell(e: Expander, node: Node, x: Tensor, cell: Tensor, state: Tensor, *parameters: Tensor) -> list[Tensor]:
     weights, peep_input, peep_forget, peep_output, bias = parameters
     is_second_version = node.kind == "BlockLSTMV2"
     parts = movement.split(e, _affine(e, x, state, weights, bias), 1, 4)
@@ -37,11 +38,11 @@ def _lstm_cell(e: Emitter, node: Node, x: Tensor, cell: Tensor, state: Tensor, *
 
 @imports("BlockLSTM", "BlockLSTMV2")
 def _lstm(
-    e: Emitter, node: Node, length: Tensor, x: Tensor, cell: Tensor, state: Tensor, *rest: Tensor
+    e: Expander, node: Node, length: Tensor, x: Tensor, cell: Tensor, state: Tensor, *rest: Tensor
 ) -> list[Tensor]:
     check_time_steps(x.shape[0])
     steps = []
-    for time in range(integer_of(length, "length")):
+    for time in range(integer(length)):
         steps.append(_lstm_cell(e, node, movement.pick(e, x, time), cell, state, *rest))
         cell, state = steps[-1][1], steps[-1][-1]
     unused = [0, x.shape[0] - len(steps), 0, 0, 0, 0]
@@ -49,7 +50,7 @@ def _lstm(
 
 
 @imports("GRUBlockCell")
-def _gru_cell(e: Emitter, node: Node, x: Tensor, state: Tensor, *parameters: Tensor) -> list[Tensor]:
+def _gru_cell(e: Expander, node: Node, x: Tensor, state: Tensor, *parameters: Tensor) -> list[Tensor]:
     gate_weights, candidate_weights, gate_bias, candidate_bias = parameters
     reset, update = movement.split(e, e.op("LOGISTIC", _affine(e, x, state, gate_weights, gate_bias)), 1, 2)
     candidate = e.op("TANH", _affine(e, x, e.op("MUL", state, reset), candidate_weights, candidate_bias))

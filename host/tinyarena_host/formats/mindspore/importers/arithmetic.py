@@ -9,9 +9,10 @@ from functools import reduce
 import numpy as np
 
 from ....graph import Quantisation, Tensor
-from ....graph.errors import Unsupported
+from ....graph.errors import CUT_IT_OFF, Unsupported
+from ....graph.operands import axis_of, integer, integers, values_of
 from ...translate import activations, layers, movement
-from ...translate.emitter import CUT_IT_OFF, Emitter, axis_of, integer_of, integers_of, values_of
+from ...translate.expander import Expander
 from ..nodes import Node
 from .registry import imports
 
@@ -20,7 +21,7 @@ _SAME_OPERANDS = {
     **{f"{name}Fusion": name.upper() for name in ("Add", "Sub", "Mul", "Div")},
 }
 _PLAIN_ACTIVATIONS = {"RELU": "RELU", "RELU6": "RELU6", "RELU1": "RELU_N1_TO_1", "ABS": "ABS", "HSWISH": "HARD_SWISH"}
-_ACTIVATIONS: dict[str, Callable[[Emitter, Tensor, Node], Tensor]] = {
+_ACTIVATIONS: dict[str, Callable[[Expander, Tensor, Node], Tensor]] = {
     "NONE": lambda e, x, node: x,
     "LINEAR": lambda e, x, node: x,
     "SIGMOID": lambda e, x, node: _bounded(e, "LOGISTIC", x),
@@ -51,12 +52,12 @@ def _fixed_range(kind: str, x: Tensor) -> Quantisation | None:
     )
 
 
-def _bounded(e: Emitter, kind: str, x: Tensor) -> Tensor:
+def _bounded(e: Expander, kind: str, x: Tensor) -> Tensor:
     return e.emit(kind, [x], x.dtype, _fixed_range(kind, x), {})[0]
 
 
 @imports("Activation")
-def activated(e: Emitter, node: Node, x: Tensor) -> Tensor:
+def activated(e: Expander, node: Node, x: Tensor) -> Tensor:
     """Apply the node's activation, if it has one. The simplifier fuses it into the layer."""
     name = node.attributes.get("activation", "NONE")
     if name in _PLAIN_ACTIVATIONS:
@@ -66,14 +67,14 @@ def activated(e: Emitter, node: Node, x: Tensor) -> Tensor:
     return _ACTIVATIONS[name](e, x, node)
 
 
-def fused(e: Emitter, node: Node, layer: Callable[[str], Tensor]) -> Tensor:
+def fused(e: Expander, node: Node, layer: Callable[[str], Tensor]) -> Tensor:
     """The result of a layer that can apply the simplest activations itself."""
     name = node.attributes.get("activation", "NONE")
     return layer(name) if name in ("RELU", "RELU6") else activated(e, node, layer("NONE"))
 
 
 @imports(*_SAME_OPERANDS)
-def _renamed(e: Emitter, node: Node, *operands: Tensor) -> Tensor:
+def _renamed(e: Expander, node: Node, *operands: Tensor) -> Tensor:
     kind = _SAME_OPERANDS[node.kind]
     if "activation" not in node.attributes:
         return e.op(kind, *operands)
@@ -81,67 +82,67 @@ def _renamed(e: Emitter, node: Node, *operands: Tensor) -> Tensor:
 
 
 @imports(*activations.COMPARISONS)
-def _comparison(e: Emitter, node: Node, a: Tensor, b: Tensor) -> Tensor:
+def _comparison(e: Expander, node: Node, a: Tensor, b: Tensor) -> Tensor:
     return e.op(activations.COMPARISONS[node.kind], a, b, dtype=bool)
 
 
 @imports(*activations.COMPOSED)
-def _composed(e: Emitter, node: Node, x: Tensor) -> Tensor:
+def _composed(e: Expander, node: Node, x: Tensor) -> Tensor:
     return activations.COMPOSED[node.kind](e, x)
 
 
 @imports("AddN", "Eltwise")
-def _combine(e: Emitter, node: Node, *terms: Tensor) -> Tensor:
+def _combine(e: Expander, node: Node, *terms: Tensor) -> Tensor:
     return reduce(lambda total, term: e.op(node.attributes.get("mode", "ADD"), total, term), terms)
 
 
 @imports("Select", "Where")
-def _select(e: Emitter, node: Node, condition: Tensor, if_true: Tensor, if_false: Tensor) -> Tensor:
+def _select(e: Expander, node: Node, condition: Tensor, if_true: Tensor, if_false: Tensor) -> Tensor:
     return movement.select(e, condition, if_true, if_false)
 
 
 @imports("Elu", "LeakyRelu")
-def _sloped(e: Emitter, node: Node, x: Tensor) -> Tensor:
+def _sloped(e: Expander, node: Node, x: Tensor) -> Tensor:
     return _ACTIVATIONS["ELU" if node.kind == "Elu" else "LEAKY_RELU"](e, x, node)
 
 
 @imports("Clip")
-def _clip(e: Emitter, node: Node, x: Tensor, *bounds: Tensor) -> Tensor:
-    low, high = [values_of(bound, "limits").item() for bound in bounds] or (node["min"], node["max"])
+def _clip(e: Expander, node: Node, x: Tensor, *bounds: Tensor) -> Tensor:
+    low, high = [values_of(bound).item() for bound in bounds] or (node["min"], node["max"])
     return activations.clip(e, x, low, high)
 
 
-def _linear(e: Emitter, x: Tensor, scale: float, shift: float) -> Tensor:
+def _linear(e: Expander, x: Tensor, scale: float, shift: float) -> Tensor:
     scaled = x if scale == 1 else e.op("MUL", x, scale)
     return e.op("ADD", scaled, shift) if shift else scaled
 
 
 @imports("PowFusion")
-def _power(e: Emitter, node: Node, x: Tensor, exponent: Tensor) -> Tensor:
+def _power(e: Expander, node: Node, x: Tensor, exponent: Tensor) -> Tensor:
     return activations.power_of(e, _linear(e, x, node["scale"], node["shift"]), exponent)
 
 
 @imports("ExpFusion")
-def _exponential(e: Emitter, node: Node, x: Tensor) -> Tensor:
+def _exponential(e: Expander, node: Node, x: Tensor) -> Tensor:
     rate = 1 if node["base"] == -1 else math.log(node["base"])
     return e.op("EXP", _linear(e, x, node["scale"] * rate, node["shift"] * rate))
 
 
 @imports("Softmax")
-def _softmax(e: Emitter, node: Node, x: Tensor) -> Tensor:
+def _softmax(e: Expander, node: Node, x: Tensor) -> Tensor:
     (axis,) = node["axes"] or [-1]
     e.quantisation = _fixed_range("SOFTMAX", x)
     return layers.softmax(e, x, axis)
 
 
 @imports("LogSoftmax")
-def _log_softmax(e: Emitter, node: Node, x: Tensor) -> Tensor:
+def _log_softmax(e: Expander, node: Node, x: Tensor) -> Tensor:
     return layers.softmax(e, x, node["axis"], "LOG_SOFTMAX")
 
 
 @imports("ReduceFusion")
-def _reduction(e: Emitter, node: Node, x: Tensor, listed: Tensor | None = None) -> Tensor:
-    mode, axes = node["mode"], integers_of(listed, "axes") if listed else []
+def _reduction(e: Expander, node: Node, x: Tensor, listed: Tensor | None = None) -> Tensor:
+    mode, axes = node["mode"], integers(listed) if listed else []
     if node["to_end"] or not axes:
         axes = list(range(axis_of(x, axes[0]) if axes else 0, len(x.shape)))
     if mode not in _REDUCTIONS and mode not in _SUMMED:
@@ -153,7 +154,7 @@ def _reduction(e: Emitter, node: Node, x: Tensor, listed: Tensor | None = None) 
 
 
 @imports("ArgMaxFusion", "ArgMinFusion")
-def _arg_extreme(e: Emitter, node: Node, x: Tensor) -> list[Tensor]:
+def _arg_extreme(e: Expander, node: Node, x: Tensor) -> list[Tensor]:
     if node["top_k"] > 1:
         raise Unsupported("it finds several extremes, and only one is supported", CUT_IT_OFF)
     extreme, axis = node.kind[3:6].upper(), axis_of(x, node["axis"])
@@ -167,6 +168,6 @@ def _arg_extreme(e: Emitter, node: Node, x: Tensor) -> list[Tensor]:
 
 
 @imports("CumSum")
-def _cumulative_sum(e: Emitter, node: Node, x: Tensor, axis: Tensor) -> Tensor:
-    at = e.constant(axis_of(x, integer_of(axis, "axis")), np.int32)
+def _cumulative_sum(e: Expander, node: Node, x: Tensor, axis: Tensor) -> Tensor:
+    at = e.constant(axis_of(x, integer(axis)), np.int32)
     return e.op("CUMSUM", x, at, exclusive=bool(node["exclusive"]), reverse=bool(node["reverse"]))

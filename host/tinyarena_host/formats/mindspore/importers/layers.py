@@ -8,9 +8,11 @@ from functools import wraps
 import numpy as np
 
 from ....graph import Array, Tensor
-from ....graph.errors import Unsupported
+from ....graph.errors import CUT_IT_OFF, Unsupported
+from ....graph.operands import axis_of, values_of
+from ....graph.window import same_padding
 from ...translate import layers, movement
-from ...translate.emitter import CUT_IT_OFF, Emitter, axis_of, values_of
+from ...translate.expander import Expander
 from ...translate.layers import TO_NCHW, TO_NHWC, Window
 from ..nodes import Node
 from ..tensors import KCHW, NCHW
@@ -22,7 +24,7 @@ def _on_images(importer: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """Lets an importer for NHWC take NCHW too."""
 
     @wraps(importer)
-    def in_either_layout(e: Emitter, node: Node, x: Tensor, *others: Tensor) -> Tensor:
+    def in_either_layout(e: Expander, node: Node, x: Tensor, *others: Tensor) -> Tensor:
         if len(x.shape) != 4 or not node.is_channels_first:
             return importer(e, node, x, *others)
         return e.transpose(importer(e, node, e.transpose(x, TO_NHWC), *others), TO_NCHW)
@@ -30,7 +32,7 @@ def _on_images(importer: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return in_either_layout
 
 
-def _channels_last(e: Emitter, node: Node, filters: Tensor) -> Tensor:
+def _channels_last(e: Expander, node: Node, filters: Tensor) -> Tensor:
     """The format field of weights is often stale, so the kernel's size must bear it out."""
     kernel = tuple(node["kernel"][-2:])
     may_be_first = node.inputs[1].format in (NCHW, KCHW) and kernel in ((), filters.shape[2:])
@@ -45,14 +47,14 @@ def _window(node: Node) -> Window:
 
 @imports("Conv2DFusion")
 @_on_images
-def _convolution(e: Emitter, node: Node, x: Tensor, filters: Tensor, bias: Tensor | None = None) -> Tensor:
+def _convolution(e: Expander, node: Node, x: Tensor, filters: Tensor, bias: Tensor | None = None) -> Tensor:
     filters = _channels_last(e, node, filters)
     return fused(e, node, lambda name: layers.convolve(e, x, filters, bias, _window(node), name))
 
 
 @imports("Conv2dTransposeFusion")
 @_on_images
-def _transposed(e: Emitter, node: Node, x: Tensor, filters: Tensor, bias: Tensor | None = None) -> Tensor:
+def _transposed(e: Expander, node: Node, x: Tensor, filters: Tensor, bias: Tensor | None = None) -> Tensor:
     """The weights are [inputs, height, width, outputs of one group]."""
     filters, window = _channels_last(e, node, filters), _window(node)
     pads = [0] * 4 if isinstance(window.padding, str) else list(window.padding)
@@ -61,7 +63,7 @@ def _transposed(e: Emitter, node: Node, x: Tensor, filters: Tensor, bias: Tensor
         length, stride = x.shape[axis + 1], window.strides[axis]
         reach = (length - 1) * stride + filters.shape[axis + 1]
         if window.padding == "SAME":
-            pads[2 * axis] = max(0, reach - length * stride) // 2
+            pads[2 * axis] = same_padding(length * stride, filters.shape[axis + 1], stride)[0]
         size.append(extra + (length * stride if window.padding == "SAME" else reach - sum(pads[2 * axis :][:2])))
     groups = max(node["groups"], 1)
     parts = zip(movement.split(e, x, 3, groups), movement.split(e, filters, 0, groups), strict=True)
@@ -81,7 +83,7 @@ def _transposed(e: Emitter, node: Node, x: Tensor, filters: Tensor, bias: Tensor
 
 @imports("AvgPoolFusion", "MaxPoolFusion")
 @_on_images
-def _pool(e: Emitter, node: Node, x: Tensor) -> Tensor:
+def _pool(e: Expander, node: Node, x: Tensor) -> Tensor:
     kind = "AVERAGE_POOL_2D" if node.kind == "AvgPoolFusion" else "MAX_POOL_2D"
     if node["is_global"]:
         return activated(e, node, layers.pool(e, kind, x, x.shape[1:3], Window((1, 1), "VALID")))
@@ -95,14 +97,14 @@ def _pool(e: Emitter, node: Node, x: Tensor) -> Tensor:
 
 
 @imports("FullConnection")
-def _dense(e: Emitter, node: Node, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
+def _dense(e: Expander, node: Node, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
     rows = e.reshape(x, (-1, weights.shape[1]))
     result = fused(e, node, lambda name: layers.dense(e, rows, weights, bias, name))
     return e.reshape(result, (*x.shape[: node["axis"]], weights.shape[0])) if node["uses_axis"] else result
 
 
 @imports("MatMulFusion")
-def _matrix_product(e: Emitter, node: Node, a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
+def _matrix_product(e: Expander, node: Node, a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     if b.data is not None and len(b.shape) == 2 and not node["transpose_a"]:
         weights = b if node["transpose_b"] else e.transpose(b, (1, 0))
         offsets = e.reshape(bias, (-1,)) if bias else None
@@ -112,25 +114,25 @@ def _matrix_product(e: Emitter, node: Node, a: Tensor, b: Tensor, bias: Tensor |
 
 
 @imports("BiasAdd")
-def _bias(e: Emitter, node: Node, x: Tensor, bias: Tensor) -> Tensor:
+def _bias(e: Expander, node: Node, x: Tensor, bias: Tensor) -> Tensor:
     """The runtime adds along the last axis whatever the format says, where that is possible."""
     return e.op("ADD", x, bias if x.shape[-1] == bias.size else layers.per_channel(e, bias, x, 1))
 
 
 @imports("ScaleFusion")
-def _scale(e: Emitter, node: Node, x: Tensor, scale: Tensor, offset: Tensor | None = None) -> Tensor:
+def _scale(e: Expander, node: Node, x: Tensor, scale: Tensor, offset: Tensor | None = None) -> Tensor:
     result = e.op("MUL", x, layers.per_channel(e, scale, x, node["axis"]))
     return activated(e, node, e.op("ADD", result, layers.per_channel(e, offset, x, node["axis"])) if offset else result)
 
 
 @imports("PReLUFusion")
-def _prelu(e: Emitter, node: Node, x: Tensor, slopes: Tensor) -> Tensor:
+def _prelu(e: Expander, node: Node, x: Tensor, slopes: Tensor) -> Tensor:
     is_last = slopes.size in (1, x.shape[-1])
     return e.op("PRELU", x, e.reshape(slopes, (-1,) if is_last else (-1, *[1] * (len(x.shape) - 2))))
 
 
 @imports("BatchNorm", "FusedBatchNorm")
-def _batch_norm(e: Emitter, node: Node, x: Tensor, *operands: Tensor) -> Tensor:
+def _batch_norm(e: Expander, node: Node, x: Tensor, *operands: Tensor) -> Tensor:
     """The runtime takes the last axis for the channels, where that is possible."""
     flat = [e.reshape(operand, (-1,)) for operand in operands[: 2 if node.kind == "BatchNorm" else 4]]
     shaped = flat if x.shape[-1] == flat[0].size else [layers.per_channel(e, values, x, 1) for values in flat]
@@ -140,7 +142,7 @@ def _batch_norm(e: Emitter, node: Node, x: Tensor, *operands: Tensor) -> Tensor:
 
 @imports("InstanceNorm")
 @_on_images
-def _instance_norm(e: Emitter, node: Node, x: Tensor, scale: Tensor, offset: Tensor) -> Tensor:
+def _instance_norm(e: Expander, node: Node, x: Tensor, scale: Tensor, offset: Tensor) -> Tensor:
     if len(x.shape) != 4:
         scale, offset = (layers.per_channel(e, values, x, 1) for values in (scale, offset))
     axes = (1, 2) if len(x.shape) == 4 else range(2, len(x.shape))
@@ -148,26 +150,26 @@ def _instance_norm(e: Emitter, node: Node, x: Tensor, scale: Tensor, offset: Ten
 
 
 @imports("LayerNormFusion")
-def _layer_norm(e: Emitter, node: Node, x: Tensor, scale: Tensor, offset: Tensor) -> list[Tensor]:
+def _layer_norm(e: Expander, node: Node, x: Tensor, scale: Tensor, offset: Tensor) -> list[Tensor]:
     moments = layers.moments_of(e, x, range(axis_of(x, node["axis"]), len(x.shape)))
     return [layers.normalise(e, x, moments, node["epsilon"], scale, offset), *moments]
 
 
 @imports("L2NormalizeFusion")
-def _l2_normalise(e: Emitter, node: Node, x: Tensor) -> Tensor:
+def _l2_normalise(e: Expander, node: Node, x: Tensor) -> Tensor:
     energy = layers.reduce(e, "SUM", e.op("SQUARE", x), node["axes"] or range(len(x.shape)), keep=True)
     return activated(e, node, e.op("MUL", x, e.op("RSQRT", e.op("MAXIMUM", energy, node["epsilon"]))))
 
 
 @imports("LRN")
 @_on_images
-def _local_response(e: Emitter, node: Node, x: Tensor) -> Tensor:
+def _local_response(e: Expander, node: Node, x: Tensor) -> Tensor:
     return layers.local_response(e, x, node["radius"], node["bias"], node["alpha"], node["beta"])
 
 
 @imports("DepthToSpace", "SpaceToDepth")
 @_on_images
-def _depth_blocks(e: Emitter, node: Node, x: Tensor) -> Tensor:
+def _depth_blocks(e: Expander, node: Node, x: Tensor) -> Tensor:
     if node.attributes.get("mode") == "CRD":  # the channel varies slowest, not fastest
         x = e.reshape(
             e.transpose(e.reshape(x, (-1, x.shape[3] // node["block"] ** 2, node["block"] ** 2)), (0, 2, 1)), x.shape
@@ -177,19 +179,17 @@ def _depth_blocks(e: Emitter, node: Node, x: Tensor) -> Tensor:
 
 @imports("Resize")
 @_on_images
-def _resize(e: Emitter, node: Node, x: Tensor, target: Tensor | None = None) -> Tensor:
+def _resize(e: Expander, node: Node, x: Tensor, target: Tensor | None = None) -> Tensor:
     kind = {"LINEAR": "RESIZE_BILINEAR", "NEAREST": "RESIZE_NEAREST_NEIGHBOR"}.get(node["method"])
     if kind is None:
         raise Unsupported(f"the resizing method {node['method']} is not supported", "Use bilinear or nearest")
-    size = (
-        [node["height"], node["width"]] if target is None else _target_size(node, x, values_of(target, "size").ravel())
-    )
+    size = [node["height"], node["width"]] if target is None else _target_size(node, x, values_of(target).ravel())
     if (node["method"], node["coordinates"]) == ("NEAREST", "HALF_PIXEL"):
         return _nearest_below(e, x, size)
     return layers.resize(e, kind, x, size, node["coordinates"] == "ALIGN_CORNERS", node["coordinates"] == "HALF_PIXEL")
 
 
-def _nearest_below(e: Emitter, x: Tensor, size: list[int]) -> Tensor:
+def _nearest_below(e: Expander, x: Tensor, size: list[int]) -> Tensor:
     """With half-pixel centres the runtime rounds each position down, where TFLite takes the nearest pixel."""
     for axis, length in enumerate(size, start=1):
         scale = np.float32(length) / np.float32(x.shape[axis])

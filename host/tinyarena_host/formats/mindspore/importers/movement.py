@@ -8,8 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ....graph import Tensor
+from ....graph.operands import axis_of, integer, integers, values_of
 from ...translate import movement
-from ...translate.emitter import Emitter, axis_of, integer_of, integers_of, values_of
+from ...translate.expander import Expander
 from ..nodes import Node
 from ..tensors import running_type
 from .conversion import requantised
@@ -17,94 +18,94 @@ from .registry import imports
 
 
 @imports("Shape", "Size", "Rank")
-def _shape(e: Emitter, node: Node, x: Tensor) -> Tensor:
+def _shape(e: Expander, node: Node, x: Tensor) -> Tensor:
     return e.constant({"Shape": x.shape, "Size": x.size, "Rank": len(x.shape)}[node.kind], np.int32)
 
 
 @imports("Range")
-def _range(e: Emitter, node: Node, *bounds: Tensor) -> Tensor:
+def _range(e: Expander, node: Node, *bounds: Tensor) -> Tensor:
     listed = [e.constant(node[name], np.int32) for name in ("start", "limit", "delta")]
     return e.op("RANGE", *(e.reshape(bound, ()) for bound in (bounds if len(bounds) == 3 else listed)))
 
 
 @imports("Fill", "FillV2")
-def _fill(e: Emitter, node: Node, first: Tensor, second: Tensor) -> Tensor:
+def _fill(e: Expander, node: Node, first: Tensor, second: Tensor) -> Tensor:
     value, shape = (first, second) if node.kind == "Fill" else (second, first)
-    return movement.fill(e, integers_of(shape, "shape"), value)
+    return movement.fill(e, integers(shape), value)
 
 
 @imports("ConstantOfShape")
-def _constant_of_shape(e: Emitter, node: Node, shape: Tensor) -> Tensor:
-    return movement.fill(e, integers_of(shape, "shape"), e.constant(node["value"][0], running_type(node["type"])))
+def _constant_of_shape(e: Expander, node: Node, shape: Tensor) -> Tensor:
+    return movement.fill(e, integers(shape), e.constant(node["value"][0], running_type(node["type"])))
 
 
 @imports("ZerosLike", "OnesLike")
-def _like(e: Emitter, node: Node, x: Tensor) -> Tensor:
+def _like(e: Expander, node: Node, x: Tensor) -> Tensor:
     return movement.fill(e, x.shape, e.constant(node.kind == "OnesLike", x.dtype))
 
 
 @imports("Reshape")
-def _reshape(e: Emitter, node: Node, x: Tensor, shape: Tensor) -> Tensor:
+def _reshape(e: Expander, node: Node, x: Tensor, shape: Tensor) -> Tensor:
     """A size of zero keeps the input's."""
-    return e.reshape(x, [size or x.shape[axis] for axis, size in enumerate(integers_of(shape, "shape"))])
+    return e.reshape(x, [size or x.shape[axis] for axis, size in enumerate(integers(shape))])
 
 
 @imports("Flatten")
-def _flatten(e: Emitter, node: Node, x: Tensor) -> Tensor:
+def _flatten(e: Expander, node: Node, x: Tensor) -> Tensor:
     return e.reshape(x, (math.prod(x.shape[: node["axis"]]), -1))
 
 
 @imports("Squeeze")
-def _squeeze(e: Emitter, node: Node, x: Tensor, axes: Tensor | None = None) -> Tensor:
-    return movement.squeeze(e, x, integers_of(axes, "axes") if axes else node["axes"])
+def _squeeze(e: Expander, node: Node, x: Tensor, axes: Tensor | None = None) -> Tensor:
+    return movement.squeeze(e, x, integers(axes) if axes else node["axes"])
 
 
 @imports("Unsqueeze", "ExpandDims")
-def _unsqueeze(e: Emitter, node: Node, x: Tensor, listed: Tensor | None = None) -> Tensor:
-    axes = integers_of(listed, "axes") if listed else node["axes"]
+def _unsqueeze(e: Expander, node: Node, x: Tensor, listed: Tensor | None = None) -> Tensor:
+    axes = integers(listed) if listed else node["axes"]
     return e.reshape(x, np.expand_dims(np.broadcast_to(0, x.shape), axes).shape)
 
 
 @imports("Transpose")
-def _transpose(e: Emitter, node: Node, x: Tensor, order: Tensor) -> Tensor:
-    return e.transpose(x, integers_of(order, "permutation") or range(len(x.shape))[::-1])
+def _transpose(e: Expander, node: Node, x: Tensor, order: Tensor) -> Tensor:
+    return e.transpose(x, integers(order) or range(len(x.shape))[::-1])
 
 
 @imports("Concat", "Stack")
-def _join(e: Emitter, node: Node, *parts: Tensor) -> Tensor:
+def _join(e: Expander, node: Node, *parts: Tensor) -> Tensor:
     alike = [requantised(e, part, part.dtype, e.quantisation) for part in parts]
     return movement.stack(e, alike, node["axis"]) if node.kind == "Stack" else e.concatenate(alike, node["axis"])
 
 
 @imports("Unstack")
-def _unstack(e: Emitter, node: Node, x: Tensor) -> Sequence[Tensor]:
+def _unstack(e: Expander, node: Node, x: Tensor) -> Sequence[Tensor]:
     return movement.unstack(e, x, node["axis"])
 
 
 @imports("Split")
-def _split(e: Emitter, node: Node, x: Tensor) -> Sequence[Tensor]:
+def _split(e: Expander, node: Node, x: Tensor) -> Sequence[Tensor]:
     return movement.split(e, x, node["axis"], node["sizes"] if any(node["sizes"]) else len(node.outputs))
 
 
 @imports("SliceFusion")
-def _slice(e: Emitter, node: Node, x: Tensor, begin: Tensor, size: Tensor) -> Tensor:
+def _slice(e: Expander, node: Node, x: Tensor, begin: Tensor, size: Tensor) -> Tensor:
     starts, sizes = [0] * len(x.shape), [-1] * len(x.shape)
-    given = list(zip(integers_of(begin, "start"), integers_of(size, "size"), strict=True))
+    given = list(zip(integers(begin), integers(size), strict=True))
     for axis, (start, length) in zip(node["axes"] or range(len(given)), given, strict=True):
         starts[axis], sizes[axis] = start, length
     return movement.box(e, x, starts, sizes)
 
 
 @imports("Crop")
-def _crop(e: Emitter, node: Node, x: Tensor, like: Tensor) -> Tensor:
+def _crop(e: Expander, node: Node, x: Tensor, like: Tensor) -> Tensor:
     starts = [0] * axis_of(x, node["axis"]) + node["offsets"] + [0] * len(x.shape)
     return movement.box(e, x, starts[: len(x.shape)], like.shape)
 
 
 @imports("StridedSlice")
-def _strided_slice(e: Emitter, node: Node, x: Tensor, *bounds: Tensor) -> Tensor:
+def _strided_slice(e: Expander, node: Node, x: Tensor, *bounds: Tensor) -> Tensor:
     """With four bounds it is ONNX's slice, whose third names the axes."""
-    lists = [integers_of(bound, "bounds") for bound in bounds]
+    lists = [integers(bound) for bound in bounds]
     if len(lists) < 4:
         return movement.strided_slice(e, x, [*lists, [1] * len(lists[0])][:3], node.__getitem__)
     parts = [slice(None)] * len(x.shape)
@@ -114,38 +115,38 @@ def _strided_slice(e: Emitter, node: Node, x: Tensor, *bounds: Tensor) -> Tensor
 
 
 @imports("ReverseV2")
-def _reverse(e: Emitter, node: Node, x: Tensor, axes: Tensor | None = None) -> Tensor:
-    return movement.reverse(e, x, integers_of(axes, "axes") if axes else node["axes"])
+def _reverse(e: Expander, node: Node, x: Tensor, axes: Tensor | None = None) -> Tensor:
+    return movement.reverse(e, x, integers(axes) if axes else node["axes"])
 
 
 @imports("Gather")
-def _gather(e: Emitter, node: Node, x: Tensor, indices: Tensor, axis: Tensor) -> Tensor:
-    return movement.gather(e, x, indices, integer_of(axis, "axis"))
+def _gather(e: Expander, node: Node, x: Tensor, indices: Tensor, axis: Tensor) -> Tensor:
+    return movement.gather(e, x, indices, integer(axis))
 
 
 @imports("GatherNd")
-def _gather_nd(e: Emitter, node: Node, x: Tensor, indices: Tensor) -> Tensor:
+def _gather_nd(e: Expander, node: Node, x: Tensor, indices: Tensor) -> Tensor:
     return e.move("GATHER_ND", x, movement.narrow(e, indices))
 
 
 @imports("OneHot")
-def _one_hot(e: Emitter, node: Node, indices: Tensor, depth: Tensor, *values: Tensor) -> Tensor:
+def _one_hot(e: Expander, node: Node, indices: Tensor, depth: Tensor, *values: Tensor) -> Tensor:
     on, off = values if len(values) == 2 else reversed(movement.unstack(e, values[0]))
-    return movement.one_hot(e, indices, integer_of(depth, "depth"), e.reshape(on, ()), e.reshape(off, ()), node["axis"])
+    return movement.one_hot(e, indices, integer(depth), e.reshape(on, ()), e.reshape(off, ()), node["axis"])
 
 
 @imports("PadFusion")
-def _pad(e: Emitter, node: Node, x: Tensor, amounts: Tensor | None = None, value: Tensor | None = None) -> Tensor:
+def _pad(e: Expander, node: Node, x: Tensor, amounts: Tensor | None = None, value: Tensor | None = None) -> Tensor:
     filler = node["value"]
     if value:
-        stored = values_of(value, "padding value").item()
+        stored = values_of(value).item()
         filler = (stored - value.zero_point) * value.scale if value.quantisation else stored
-    return movement.pad(e, x, integers_of(amounts, "amounts") if amounts else node["amounts"], node["mode"], filler)
+    return movement.pad(e, x, integers(amounts) if amounts else node["amounts"], node["mode"], filler)
 
 
 @imports("TileFusion")
-def _tile(e: Emitter, node: Node, x: Tensor, multiples: Tensor) -> Tensor:
-    given, repeats = integers_of(multiples, "multiples"), [1] * len(x.shape)
+def _tile(e: Expander, node: Node, x: Tensor, multiples: Tensor) -> Tensor:
+    given, repeats = integers(multiples), [1] * len(x.shape)
     if len(given) >= len(x.shape):
         return movement.tile(e, x, given)
     for axis, count in zip(node["axes"] or range(len(given)), given, strict=True):
@@ -154,13 +155,13 @@ def _tile(e: Emitter, node: Node, x: Tensor, multiples: Tensor) -> Tensor:
 
 
 @imports("BroadcastTo")
-def _broadcast(e: Emitter, node: Node, x: Tensor, shape: Tensor | None = None) -> Tensor:
-    sizes = integers_of(shape, "shape") if shape else node["shape"]
+def _broadcast(e: Expander, node: Node, x: Tensor, shape: Tensor | None = None) -> Tensor:
+    sizes = integers(shape) if shape else node["shape"]
     return e.move("BROADCAST_TO", x, np.broadcast_shapes(x.shape, [1 if size == -1 else size for size in sizes]))
 
 
 @imports("SpaceToBatch", "SpaceToBatchND", "BatchToSpace", "BatchToSpaceND")
-def _batch_blocks(e: Emitter, node: Node, x: Tensor, *operands: Tensor) -> Tensor:
-    block, amounts = [integers_of(operand, "blocks") for operand in operands] or (node["block"], node["amounts"])
+def _batch_blocks(e: Expander, node: Node, x: Tensor, *operands: Tensor) -> Tensor:
+    block, amounts = [integers(operand) for operand in operands] or (node["block"], node["amounts"])
     kind = "SPACE_TO_BATCH_ND" if node.kind.startswith("Space") else "BATCH_TO_SPACE_ND"
     return e.move(kind, x, block, movement.pairs(amounts))

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ....graph import Array, Tensor
-from ....graph.errors import Unsupported
+from ....graph.errors import CUT_IT_OFF, Unsupported
+from ....graph.operands import integers, values_of
 from ...translate import layers, movement
-from ...translate.emitter import CUT_IT_OFF, Emitter, integers_of, values_of
+from ...translate.expander import Expander
 from ...translate.recurrent import check_time_steps, gru_blend, lstm_step
 from ..nodes import Node
 from .registry import imports
@@ -31,14 +32,14 @@ def _weights(gates: int, inputs: Tensor, state: Tensor, bias: Tensor) -> _Weight
     """The bias comes in two halves, which add up."""
     directions, units = inputs.shape[0], state.shape[-1]
     by_gate = (directions, gates, units, -1)
-    halves = values_of(bias, "bias").reshape(directions, 2, gates, units)
-    of_inputs, of_state = (values_of(x, "weights").reshape(by_gate) for x in (inputs, state))
+    halves = values_of(bias).reshape(directions, 2, gates, units)
+    of_inputs, of_state = (values_of(x).reshape(by_gate) for x in (inputs, state))
     return _Weights(of_inputs, of_state, halves.sum(axis=1))
 
 
 def _flat_weights(node: Node, flat: Tensor, features: int, directions: int, units: int) -> _Weights:
     """MindSpore's own LSTM holds everything in one tensor, in one order if made for a CPU and another for a GPU."""
-    values, rows = values_of(flat, "weights").ravel(), 4 * units
+    values, rows = values_of(flat).ravel(), 4 * units
     matrices, bias = np.split(values, [directions * rows * (features + units)])
     if len(bias) == 2 * directions * rows:
         inputs, state = np.split(matrices.reshape(directions, -1), [rows * features], axis=1)
@@ -50,13 +51,13 @@ def _flat_weights(node: Node, flat: Tensor, features: int, directions: int, unit
     return _Weights(inputs.reshape(by_gate), state.reshape(by_gate), bias.reshape(by_gate[:3]))
 
 
-def _affine(e: Emitter, weights: _Weights, direction: int, gate: int) -> Callable[[Tensor, Tensor], Tensor]:
+def _affine(e: Expander, weights: _Weights, direction: int, gate: int) -> Callable[[Tensor, Tensor], Tensor]:
     matrix = e.constant(np.concatenate([weights.inputs[direction, gate], weights.state[direction, gate]], axis=1))
     bias = e.constant(weights.bias[direction, gate])
     return lambda x, state: layers.dense(e, e.concatenate([x, state], 1), matrix, bias)
 
 
-def _unroll(e: Emitter, x: Tensor, initial: _State, steps: list[_Step], direction_axis: int) -> list[Tensor]:
+def _unroll(e: Expander, x: Tensor, initial: _State, steps: list[_Step], direction_axis: int) -> list[Tensor]:
     """The outputs at all times, then each part of the final state. The second direction runs backwards."""
     check_time_steps(x.shape[0])
     sequences, finals = [], []
@@ -73,7 +74,7 @@ def _unroll(e: Emitter, x: Tensor, initial: _State, steps: list[_Step], directio
 
 
 @imports("LSTM")
-def _lstm(e: Emitter, node: Node, x: Tensor, *operands: Tensor) -> list[Tensor]:
+def _lstm(e: Expander, node: Node, x: Tensor, *operands: Tensor) -> list[Tensor]:
     is_flat = len(operands) == 3
     has_extras = node["zoneout_cell"] or node["zoneout_hidden"] or node["projection"] or node["layers"] > 1
     if has_extras or len(operands) not in (3, 5):
@@ -92,9 +93,9 @@ def _lstm(e: Emitter, node: Node, x: Tensor, *operands: Tensor) -> list[Tensor]:
 
 
 @imports("GRU")
-def _gru(e: Emitter, node: Node, x: Tensor, *operands: Tensor) -> list[Tensor]:
+def _gru(e: Expander, node: Node, x: Tensor, *operands: Tensor) -> list[Tensor]:
     weights, initial = _weights(3, *operands[:3]), operands[3]
-    if len(operands) > 4 and set(integers_of(operands[4], "sequence length")) != {x.shape[0]}:
+    if len(operands) > 4 and set(integers(operands[4])) != {x.shape[0]}:
         raise Unsupported("it runs over only a part of each sequence", "Export the model without sequence lengths")
 
     def step_of(direction: int) -> _Step:

@@ -2,6 +2,6 @@
 
 from ...translate.registry import Registry
 
-# An importer takes an `Emitter`, the `Node` and then each input tensor, and returns the output or outputs.
+# An importer takes an `Expander`, the `Node` and then each input tensor, and returns the output or outputs.
 IMPORTERS = Registry()
 imports = IMPORTERS.register

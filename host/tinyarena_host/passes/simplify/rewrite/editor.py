@@ -13,7 +13,8 @@ from dataclasses import replace
 
 from ....graph import Graph, Operator, Shape, Tensor
 from ....graph.limits import Allowance
-from ....graph.operands import integer_constant, present, same_encoding
+from ....graph.operands import new_constant, present, same_encoding
+from ....ops.registry import Trait, has
 
 Rule = Callable[["Editor", Operator], list[Operator] | None]
 
@@ -28,21 +29,22 @@ class Editor:
         self._aliases: dict[Tensor, Tensor] = {}
         self._kept: dict[Operator, None] = {}
 
-    def producer(self, tensor: Tensor, *kinds: str) -> Operator | None:
+    def producer(self, tensor: Tensor, *wanted: str | Trait) -> Operator | None:
+        """If it is of one of these kinds, or has one of these traits."""
         op = self._producers.get(tensor)
-        return op if op and op.kind in kinds else None
+        return op if op and any(op.kind == x if isinstance(x, str) else has(op, x) for x in wanted) else None
 
     def has_one_use(self, tensor: Tensor) -> bool:
         return self._uses[tensor] == 1
 
-    def sole_producer(self, tensor: Tensor, *kinds: str) -> Operator | None:
+    def sole_producer(self, tensor: Tensor, *wanted: str | Trait) -> Operator | None:
         """The producer, if nothing else reads its result."""
-        return self.producer(tensor, *kinds) if self.has_one_use(tensor) else None
+        return self.producer(tensor, *wanted) if self.has_one_use(tensor) else None
 
     def behind_reshape(self, tensor: Tensor) -> Tensor:
         """The same values before they were reshaped for this one use, or else the tensor itself."""
         op = self.sole_producer(tensor, "RESHAPE")
-        return op.input(0) if op and same_encoding(tensor, op.input(0)) else tensor
+        return op.source if op and same_encoding(tensor, op.source) else tensor
 
     def set_inputs(self, op: Operator, inputs: list[Tensor | None]) -> None:
         """Give an operator that was already visited other constants."""
@@ -74,7 +76,7 @@ class Editor:
         """Let the readers of a reshape that changes nothing read its input."""
         if op.kind != "RESHAPE":
             return False
-        source, output = op.input(0), op.outputs[0]
+        source, output = op.source, op.output
         if source.shape != output.shape or not same_encoding(source, output):
             return False
         if output in self._ends:
@@ -103,5 +105,4 @@ def like(tensor: Tensor, shape: Shape) -> Tensor:
 
 
 def reshape(source: Tensor, output: Tensor) -> Operator:
-    shape = integer_constant(f"{output.name}/shape", output.shape)
-    return Operator("RESHAPE", [source, shape], [output], {"new_shape": []})
+    return Operator("RESHAPE", [source, new_constant(output.shape)], [output])

@@ -1,4 +1,4 @@
-"""Scales and zero points from ranges, and the rounding of values to them."""
+"""Scales and zero points from ranges."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...graph import Array, Quantisation, Tensor
+from ...graph.arithmetic import to_integers
 
 _SMALLEST_SPAN = 1e-20  # so that the product of two scales is still a normal float32
 
@@ -70,12 +71,8 @@ class Grid(NamedTuple):
         return Quantisation.per_tensor(self.scale, self.zero_point)
 
 
-def to_integers(values: Array, scales: Array | float, zero_point: int = 0, dtype: type = np.int8) -> Array:
-    """Rounds halves away from zero and saturates, as TFLite does."""
-    steps = values.astype(np.float64) / scales
-    limits = np.iinfo(dtype)
-    rounded = np.copysign(np.floor(np.abs(steps) + 0.5), steps) + zero_point
-    return np.asarray(np.clip(rounded, limits.min, limits.max), dtype)
+FRACTIONS = Grid(1 / 256, -128)  # from 0 to 1
+SIGNED_FRACTIONS = Grid(1 / 128, 0)  # from -1 to 1
 
 
 def finite(values: Array) -> Array:

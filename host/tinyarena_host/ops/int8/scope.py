@@ -2,18 +2,38 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
-from ...graph import Operator, Tensor
-from .scales import Grid, Range, finite, is_float, on_grid
+from ...graph import Array, Operator, Tensor
+from .grids import NOTHING, Grid, Range, finite, is_float, on_grid
+from .weights import WeightQuantiser
+
+
+@dataclass
+class Calibration:
+    ranges: dict[Tensor, Range] = field(default_factory=dict)
+    means: dict[Tensor, Array] = field(default_factory=dict)  # for each index of the last axis; not inside subgraphs
+    lowest_peaks: dict[Tensor, float] = field(default_factory=dict)  # the lowest maximum along the last axis; likewise
+    first_values: dict[Tensor, Array] = field(default_factory=dict)  # for as many samples as fit in memory
+    outputs: list[Array] = field(default_factory=list)
+
+    def range_of(self, *tensors: Tensor) -> Range:
+        found = NOTHING
+        for tensor in tensors:
+            if tensor.data is not None:
+                found = found.including(Range.of(finite(tensor.data)))
+            found = found.including(self.ranges.get(tensor, NOTHING))
+        return found
 
 
 class Scope:
     """Knows each float tensor in the forms that it has so far, and adds a conversion when asked for another."""
 
-    def __init__(self, grids: dict[Tensor, Grid]) -> None:
+    def __init__(self, calibration: Calibration, weights: WeightQuantiser) -> None:
         self.operators: list[Operator] = []
-        self.grids = grids
+        self.calibration = calibration
+        self.weights = weights
+        self.grids: dict[Tensor, Grid] = {}  # the best for each varying tensor, should its producer be free to choose
         self.integers: dict[Tensor, Tensor] = {}  # the first int8 form of a float tensor
         self._floats: set[Tensor] = set()
         self._regridded: dict[tuple[Tensor, Grid], Tensor] = {}
@@ -57,3 +77,7 @@ class Scope:
     def result(self, tensor: Tensor, grid: Grid | None = None) -> Tensor:
         """A new int8 output in place of a float one."""
         return on_grid(tensor, grid or self.grids[tensor]) if is_float(tensor) else tensor
+
+    def on_grids(self, op: Operator, of_inputs: Grid | None, of_outputs: Grid | None) -> Operator:
+        inputs = [tensor and self.as_int8(tensor, of_inputs) for tensor in op.inputs]
+        return replace(op, inputs=inputs, outputs=[self.result(tensor, of_outputs) for tensor in op.outputs])

@@ -12,12 +12,12 @@ import numpy as np
 from tinyarena.kernels.movement import move, move_displaced
 
 from ...graph import Shape, Tensor
-from ...graph.errors import Unsupported
-from ...graph.operands import axis_in
+from ...graph.errors import BadOperands, Unsupported
+from ...graph.limits import MOST_DIMENSIONS
+from ...graph.operands import broadcast, expect, permutation, with_size
 from ...program.builder import Builder
 from ...program.steps import ALIGNMENT, Argument, Sweep, View
 
-MOST_AXES = 5
 COST_PER_ROW = 40
 _COST_PER_ELEMENT = 7
 _SHORT_RUN = 8
@@ -29,7 +29,7 @@ def dense_strides(shape: Shape) -> Shape:
 
 
 @dataclass(frozen=True)
-class Region:
+class Strided:
     """Some of a tensor's elements in some order, like a numpy view. No method leads outside the tensor."""
 
     tensor: Tensor
@@ -38,46 +38,40 @@ class Region:
     offset: int = 0
 
     @classmethod
-    def of(cls, tensor: Tensor, shape: Sequence[int] | None = None) -> Region:
+    def of(cls, tensor: Tensor, shape: Sequence[int] | None = None) -> Strided:
         """The whole tensor, if need be under another shape."""
         seen = tensor.shape if shape is None else tuple(int(size) for size in shape)
         if math.prod(seen) != tensor.size or min(seen, default=0) < 0:
-            raise ValueError(f"'{tensor.name}' has the shape {tensor.shape}, where {seen} is called for")
+            raise BadOperands(f"'{tensor.name}' has the shape {tensor.shape}, where {seen} is called for")
         return cls(tensor, seen, dense_strides(seen))
 
-    def cut(self, axis: int, part: slice) -> Region:
+    def cut(self, axis: int, part: slice) -> Strided:
         kept = range(self.shape[axis])[part]
         return replace(
             self,
-            shape=_with(self.shape, axis, len(kept)),
-            strides=_with(self.strides, axis, self.strides[axis] * kept.step),
+            shape=with_size(self.shape, axis, len(kept)),
+            strides=with_size(self.strides, axis, self.strides[axis] * kept.step),
             offset=self.offset + self.strides[axis] * kept.start,
         )
 
-    def window(self, starts: Sequence[int], sizes: Sequence[int]) -> Region:
+    def window(self, starts: Sequence[int], sizes: Sequence[int]) -> Strided:
         offset = self.offset
+        expect(len(sizes) == len(self.shape), f"a box of {len(sizes)} dimensions does not fit {len(self.shape)}")
         for start, size, limit, stride in zip(starts, sizes, self.shape, self.strides, strict=True):
             if not 0 <= start <= start + size <= limit:
-                raise ValueError(f"{size} elements from {start} on do not lie within an axis of {limit}")
+                raise BadOperands(f"{size} elements from {start} on do not lie within an axis of {limit}")
             offset += start * stride
         return replace(self, shape=tuple(sizes), offset=offset)
 
-    def transposed(self, order: Sequence[int]) -> Region:
-        axes = [axis_in(axis, len(self.shape)) for axis in order]
-        if sorted(axes) != list(range(len(self.shape))):
-            raise ValueError(f"{list(order)} is no order of {len(self.shape)} axes")
+    def transposed(self, order: Sequence[int]) -> Strided:
+        axes = permutation(order, len(self.shape))
         return replace(self, shape=tuple(self.shape[a] for a in axes), strides=tuple(self.strides[a] for a in axes))
 
-    def broadcast(self, shape: Shape) -> Region:
+    def broadcast(self, shape: Shape) -> Strided:
         added = len(shape) - len(self.shape)
-        if added < 0 or any(size not in (1, wanted) for size, wanted in zip(self.shape, shape[added:], strict=True)):
-            raise ValueError(f"the shape {self.shape} does not broadcast to {shape}")
+        expect(broadcast(self.shape, shape) == shape, f"the shape {self.shape} does not broadcast to {shape}")
         strides = (0 if size == 1 else stride for size, stride in zip(self.shape, self.strides, strict=True))
         return replace(self, shape=shape, strides=(0,) * added + tuple(strides))
-
-
-def _with(values: Shape, axis: int, value: int) -> Shape:
-    return (*values[:axis], value, *values[axis + 1 :])
 
 
 class Axis(NamedTuple):
@@ -88,10 +82,9 @@ class Axis(NamedTuple):
     second: int
 
 
-def merge_axes(first: Region, second: Region) -> list[Axis]:
+def merge_axes(first: Strided, second: Strided) -> list[Axis]:
     """The fewest axes, but at least one, that visit the same pairs of elements in the same order."""
-    if first.shape != second.shape:
-        raise ValueError(f"the shapes {first.shape} and {second.shape} differ")
+    expect(first.shape == second.shape, f"the shapes {first.shape} and {second.shape} differ")
     axes: list[Axis] = []
     for axis in map(Axis, first.shape, first.strides, second.strides):
         if axis.size == 1:
@@ -103,9 +96,9 @@ def merge_axes(first: Region, second: Region) -> list[Axis]:
 
 
 def require_few_axes(count: int) -> None:
-    if count > MOST_AXES:
+    if count > MOST_DIMENSIONS:
         raise Unsupported(
-            f"it needs {count} dimensions even after merging neighbours, and {MOST_AXES} is the most",
+            f"it needs {count} dimensions even after merging neighbours, and {MOST_DIMENSIONS} is the most",
             "Reshape its tensors to fewer dimensions, or split the operation in two",
         )
 
@@ -114,7 +107,7 @@ def walk_fields(axes: list[Axis]) -> tuple[dict[str, Argument], int, int]:
     """The fields of a `Walk` record, its rows and its channels."""
     require_few_axes(len(axes))
     fields: dict[str, Argument] = {}
-    for index, axis in enumerate([Axis(1, 0, 0)] * (MOST_AXES - len(axes)) + axes):
+    for index, axis in enumerate([Axis(1, 0, 0)] * (MOST_DIMENSIONS - len(axes)) + axes):
         fields |= {f"size{index}": axis.size, f"first{index}": axis.first, f"second{index}": axis.second}
     del fields["size0"]
     return fields, math.prod(axis.size for axis in axes[:-1]), axes[-1].size
@@ -176,14 +169,14 @@ class _Transfer:
         )
 
 
-def _transfer(source: Region, target: Region) -> _Transfer:
+def _transfer(source: Strided, target: Strided) -> _Transfer:
     if source.tensor.dtype != target.tensor.dtype:
         kinds = f"{source.tensor.dtype.name} to {target.tensor.dtype.name}"
-        raise ValueError(f"it would have to convert '{source.tensor.name}' from {kinds}")
+        raise BadOperands(f"it would have to convert '{source.tensor.name}' from {kinds}")
     return _Transfer(merge_axes(source, target), source.offset, target.offset, source.tensor.dtype.itemsize)
 
 
-def copy_region(builder: Builder, source: Region, target: Region) -> None:
+def copy_strided(builder: Builder, source: Strided, target: Strided) -> None:
     transfer = _transfer(source, target)
     if 0 in source.shape:
         return
@@ -196,23 +189,23 @@ def copy_region(builder: Builder, source: Region, target: Region) -> None:
         transfer.in_words().with_long_runs().emit(builder, reading, writing, {})
 
 
-def copy_out(builder: Builder, source: Region, output: Tensor) -> None:
-    """Make the region's elements, in its order, the whole of `output`."""
-    copy_region(builder, source, Region.of(output, source.shape))
+def copy_out(builder: Builder, source: Strided, output: Tensor) -> None:
+    """Make the source's elements, in their order, the whole of `output`."""
+    copy_strided(builder, source, Strided.of(output, source.shape))
 
 
-def copy_displaced(builder: Builder, source: Region, target: Region, offset: Tensor, *, of_target: bool) -> None:
-    """`copy_region` with one of the two moved on by a run-time number of elements, which the caller keeps in range."""
+def copy_displaced(builder: Builder, source: Strided, target: Strided, offset: Tensor, *, of_target: bool) -> None:
+    """`copy_strided` with one of the two moved on by a run-time number of elements, which the caller keeps in range."""
     displacement: dict[str, Argument] = {"displacement": builder.read(offset), "displaces_target": int(of_target)}
     transfer = _transfer(source, target).with_long_runs()
     transfer.emit(builder, builder.read(source.tensor), builder.write(target.tensor), displacement)
 
 
-def fill_region(builder: Builder, value: Tensor, target: Region) -> None:
+def fill_strided(builder: Builder, value: Tensor, target: Strided) -> None:
     """Set every element to the one element of `value`."""
-    source = Region.of(value, ()).broadcast(target.shape)
+    source = Strided.of(value, ()).broadcast(target.shape)
     if value.data is None or not value.is_constant or value.dtype != target.tensor.dtype or 0 in target.shape:
-        copy_region(builder, source, target)
+        copy_strided(builder, source, target)
         return
     # A word of the value repeated lets the copy go by words.
     transfer = _transfer(target, target).in_words().with_long_runs()

@@ -1,42 +1,40 @@
-"""Shape inference. A rule checks that an operator's operands fit together, and gives the shapes of its outputs."""
+"""Shape inference, by the operators' own rules."""
 
 from __future__ import annotations
 
 import math
 
-from ....graph import OPEN, Operator, Shape, Tensor
-from ....graph.errors import TinyArenaError, Unsupported
-from ....graph.limits import check_shape
-from ....graph.operands import DependsOnData, expect, is_fixed
-from . import arithmetic, layers, movement
-from .rules import RULES
-
-__all__ = ["arithmetic", "infer_shapes", "layers", "movement"]
-
-# These write their output in flat order, so a file may give it any shape of the right size, which TFLM then keeps.
-_FLAT = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS", "FULLY_CONNECTED", "ARG_MAX", "ARG_MIN", *arithmetic.REDUCTIONS}
+from ...graph import OPEN, Operator, Shape, Tensor
+from ...graph.errors import TinyArenaError, Unsupported
+from ...graph.limits import check_shape
+from ...graph.operands import NotConstant, expect, is_fixed
+from ...ops.registry import Trait, definition_of, has
 
 
 def infer_shapes(op: Operator, check_declared: bool) -> None:
     """Give every output a fixed shape. Every input must have one."""
-    if op.kind not in RULES:
+    rule = definition_of(op).shape
+    if rule is None:
         _keep_declared_shapes(op)
         return
+    if has(op, Trait.MOVES) and not has(op, Trait.HYBRID):
+        dtype = op.source.dtype
+        expect(all(output.dtype == dtype for output in op.outputs), f"its result is not {dtype.name}, as its input")
     try:
-        shapes = RULES[op.kind](op)
-    except DependsOnData:
+        found = rule(op)
+    except NotConstant as refusal:
         if all(map(is_fixed, op.outputs)):
             return
-        raise
-    expect(len(shapes) == len(op.outputs), f"it has {len(op.outputs)} outputs, not {len(shapes)}")
-    for output, shape in zip(op.outputs, shapes, strict=True):
+        raise Unsupported(
+            f"the shape of its result depends on '{refusal.tensor.name}', which is known only while the model runs",
+            "Export the model with a fixed batch size and sequence length, or cut the graph there with --to-tensor",
+        ) from None
+    for output, shape in zip(op.outputs, found if isinstance(found, list) else [found], strict=True):
         _check_size(output, shape)
-        if op.kind in _FLAT and is_fixed(output) and output.shape and output.size == math.prod(shape):
+        if has(op, Trait.FLAT) and is_fixed(output) and output.shape and output.size == math.prod(shape):
             continue
-        if check_declared:
-            expect(
-                _agrees(output, shape), f"its result has shape {list(shape)}, but the file says {list(output.shape)}"
-            )
+        agrees = not check_declared or _agrees(output, shape)
+        expect(agrees, f"its result has shape {list(shape)}, but the file says {list(output.shape)}")
         output.shape, output.has_shape = shape, True
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,18 +13,17 @@ from ...graph import Array, DType, Operator, Quantisation, Tensor
 from ...graph.deferred import Deferred, Settle
 from ...graph.errors import Unsupported
 from ...graph.limits import Damaged
+from ...graph.operands import axis_of, permutation, present, reshaped
+from ...ops.registry import DEFINITIONS
 
 Operand = Tensor | float | Sequence[Any] | None
-Translation = Callable[["Emitter", list[Tensor]], Sequence[Tensor]]
+Translation = Callable[["Expander", list[Tensor]], Sequence[Tensor]]
 
-CUT_IT_OFF = "Replace the layer that made it, or cut the graph with --to-tensor or --from-tensor"
 
-_FUSING = {"ADD", "SUB", "MUL", "DIV", "CONCATENATION", "FULLY_CONNECTED", "L2_NORMALIZATION"}
-_FUSING |= {"CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "AVERAGE_POOL_2D", "MAX_POOL_2D"}
 _LARGEST_SHARED_CONSTANT = 64
 
 
-class Emitter:
+class Expander:
     def __init__(self, settle: Settle, name: str) -> None:
         self.name = name  # of the foreign node in hand
         self.quantisation: Quantisation | None = None  # for what `op` computes from quantised operands
@@ -62,8 +60,8 @@ class Emitter:
         options: dict[str, Any],
         count: int = 1,
     ) -> list[Tensor]:
-        if kind in _FUSING:
-            options = {"fused_activation_function": "NONE", **options}
+        assert all(name in DEFINITIONS[kind].options for name in options), f"{kind} lacks one of {list(options)}"
+        options = Operator(kind, [], [], options).options
         key = (kind, tuple(inputs), dtype, quantisation, repr(options))
         if key not in self._memory:
             name = f"{self.name}/{kind.lower()}"
@@ -79,14 +77,7 @@ class Emitter:
         return op.outputs
 
     def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
-        wanted = tuple(shape)
-        if wanted.count(-1) == 1:
-            wanted = tuple(x.size // -math.prod(wanted) if size == -1 else size for size in wanted)
-        if math.prod(wanted) != x.size or min(wanted, default=0) < 0:
-            raise Unsupported(
-                f"it cannot reshape {list(x.shape)} to {list(shape)}",
-                "Check the input's shape, or give it with --shape",
-            )
+        wanted = reshaped(x.shape, shape)
         if wanted == x.shape:
             return x
         if x.data is not None and not (x.quantisation and x.quantisation.is_per_axis):
@@ -94,7 +85,7 @@ class Emitter:
         return self.move("RESHAPE", x, wanted)
 
     def transpose(self, x: Tensor, order: Sequence[int]) -> Tensor:
-        axes = [axis_of(x, axis) for axis in order]
+        axes = permutation(order, len(x.shape))
         if axes == list(range(len(x.shape))):
             return x
         if x.data is None:
@@ -118,8 +109,7 @@ class Emitter:
         ends = [kept[-1] + (1 if kept.step > 0 else -1) for kept in ranges]
         to_the_edge = sum(1 << axis for axis, end in enumerate(ends) if end < 0)
         steps = [kept.step for kept in ranges]
-        masks = dict.fromkeys(("begin_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"), 0)
-        return self.move("STRIDED_SLICE", x, starts, ends, steps, end_mask=to_the_edge, **masks)
+        return self.move("STRIDED_SLICE", x, starts, ends, steps, end_mask=to_the_edge)
 
     def concatenate(self, parts: Sequence[Tensor], axis: int) -> Tensor:
         filled = [part for part in parts if part.size] or [parts[0]]
@@ -165,11 +155,11 @@ def defer(kind: str, name: str, inputs: Sequence[Tensor], outputs: list[Tensor],
 
 
 def _expand(name: str, translate: Translation, op: Operator, settle: Settle) -> None:
-    emitter = Emitter(settle, name)
+    expander = Expander(settle, name)
     try:
-        results = translate(emitter, [op.input(index) for index in range(len(op.inputs))])
+        results = translate(expander, present(op))
         for index, output in enumerate(op.outputs):
-            emitter.deliver(results[index], output)
+            expander.deliver(results[index], output)
     except Damaged as error:
         raise Unsupported(f"the file is damaged here: {error}", "Export or copy it again") from None
     except (LookupError, ValueError, ArithmeticError, TypeError, StopIteration) as error:
@@ -177,25 +167,3 @@ def _expand(name: str, translate: Translation, op: Operator, settle: Settle) -> 
             f"its operands or attributes do not fit the operator ({error})",
             "Check the input's shape, or export the model again",
         ) from None
-
-
-def axis_of(x: Tensor, axis: int, extra: int = 0) -> int:
-    """An axis counted from the front, in a tensor with `extra` more dimensions than `x`."""
-    rank = len(x.shape) + extra
-    if not -rank <= axis < rank:
-        raise ValueError(f"axis {axis} is outside a tensor of rank {rank}")
-    return axis % rank
-
-
-def values_of(x: Tensor, role: str) -> Array:
-    if x.data is None:
-        raise Unsupported(f"its {role} must be constant, but '{x.name}' depends on the input", CUT_IT_OFF)
-    return x.data
-
-
-def integers_of(x: Tensor, role: str) -> list[int]:
-    return [int(value) for value in values_of(x, role).flat]
-
-
-def integer_of(x: Tensor, role: str) -> int:
-    return int(values_of(x, role).item())
