@@ -19,6 +19,7 @@ from ai_edge_litert import schema_py_generated as schema
 from tests.support import corpus
 from tests.support.oracles import run_tflm
 from tinyarena_host import TinyArenaError, build
+from tinyarena_host.compiler.simulator import run_samples, simulate
 from tinyarena_host.project import pipeline
 
 MODELS = ("mlperf_ic_f32", "mlperf_vww_f32", "mlperf_ad_f32", "conv_ds_cnn_f32_buffer_offset")
@@ -87,7 +88,7 @@ def error_of(path, samples, wanted):
     (source,), (result,) = built.graph.inputs, built.graph.outputs
     levels = np.clip(np.round(samples / source.scale) + source.zero_point, -128, 127).astype(np.int8)
     found = np.stack([outputs[0] for outputs in run_tflm(path.read_bytes(), [[sample] for sample in levels])])
-    np.testing.assert_array_equal(pipeline.run_samples(built.simulate(), [levels])[0], found)
+    np.testing.assert_array_equal(run_samples(simulate(built), [levels])[0], found)
     return np.sqrt(np.mean(((found.astype(float) - result.zero_point) * result.scale - wanted) ** 2))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tinyarena_host import TinyArenaError
+from tinyarena_host.compiler.simulator import run_samples, simulate
 from tinyarena_host.project import pipeline
 from tinyarena_host.project.options import BuildOptions
 
@@ -25,18 +26,18 @@ def load(folder, name):
 
 
 def prepare(data, **options):
-    return pipeline.prepare_bytes(data, "model", BuildOptions.of(**options))
+    return pipeline.prepare_bytes(data, "model", BuildOptions(**options))
 
 
 def run(data, *inputs, **options):
     """The outputs for one sample."""
     samples = [np.asarray(values)[None] for values in inputs]
-    return [values[0] for values in pipeline.run_samples(prepare(data, **options).simulate("python"), samples)]
+    return [values[0] for values in run_samples(simulate(prepare(data, **options), "python"), samples)]
 
 
 def check(folder, name, tolerance):
     data, inputs, expected = load(folder, name)
-    outputs = pipeline.run_samples(prepare(data).simulate("python"), inputs)
+    outputs = run_samples(simulate(prepare(data), "python"), inputs)
     for index, (found, wanted) in enumerate(zip(outputs, expected, strict=True)):
         assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape), f"output {index}"
         np.testing.assert_allclose(found, wanted, tolerance, tolerance, err_msg=f"output {index}")

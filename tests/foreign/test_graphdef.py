@@ -140,7 +140,7 @@ def recursive_function():
         (graph(INPUT, node("size", "Shape", "x"), node("y", "RandomUniform", "size")), "without dropout"),
         (graph(INPUT, node("y", "Relu", "x"))[:-9], "damaged or cut short"),
         (graph(INPUT, constant("s", [2, 2]), node("y", "Reshape", "x", "s")), "cannot reshape [1, 3] to [2, 2]"),
-        (graph(INPUT, placeholder("s", (1,), "int32"), node("y", "Reshape", "x", "s")), "shape must be constant"),
+        (graph(INPUT, placeholder("s", (1,), "int32"), node("y", "Reshape", "x", "s")), "must be a constant"),
         (graph(INPUT, node("y", "MatMul", "x")), "do not fit the operator"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -8,6 +8,7 @@ from tests.foreign import fixtures
 from tests.quantise.helpers import levels
 from tests.support import corpus
 from tinyarena_host import deploy
+from tinyarena_host.compiler.simulator import run_samples, simulate
 from tinyarena_host.project import pipeline
 from tinyarena_host.project.options import BuildOptions
 
@@ -22,9 +23,9 @@ def check(board, folder, model, samples, **options):
     np.savez(folder / "calibration.npz", in0=samples)
     options["calibrate"] = folder / "calibration.npz"
     deploy(model, port=board.port, name="net", **options)
-    built = pipeline.prepare(model, BuildOptions.of(**options))
+    built = pipeline.prepare(model, BuildOptions(**options))
     inputs = levels(built.graph, [samples])
-    (expected,) = pipeline.run_samples(built.simulate(), inputs)
+    (expected,) = run_samples(simulate(built), inputs)
     assert expected.dtype == np.int8 and len(np.unique(expected)) > 2
 
     board.put_files({"inputs.bin": inputs[0].tobytes()})

@@ -7,6 +7,7 @@ import numpy as np
 from tests.support import graphdef_builder, mindspore_builder
 from tests.support.sample_models import FAMILIES, cases
 from tests.support.tflite_builder import ModelBuilder, sparse_model
+from tinyarena_host.compiler.export import arena_of
 from tinyarena_host.project import pipeline
 
 KERAS_EXPORTS = Path(__file__).parents[1] / "keras" / "models"
@@ -36,7 +37,7 @@ def _arena():
         _stateful(circle=False),
         (KERAS_EXPORTS / "gru_float32.tflite").read_bytes(),
     ]
-    return [pipeline.prepare_bytes(source, "seed").arena() for source in sources]
+    return [arena_of(pipeline.prepare_bytes(source, "seed")) for source in sources]
 
 
 def _models(circle):

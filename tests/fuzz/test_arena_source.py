@@ -7,6 +7,7 @@ import zlib
 import pytest
 
 from tinyarena_host.arena.source import decode_source
+from tinyarena_host.graph.limits import Damaged
 
 
 @pytest.mark.parametrize(
@@ -16,5 +17,5 @@ from tinyarena_host.arena.source import decode_source
 def test_an_array_cannot_reach_outside_the_file(place):
     tensor = {"name": "weights", "type": "int8", "shape": [5], "data": place}
     text = json.dumps({"tensors": [tensor], "graph": {"inputs": [], "outputs": [0], "operators": []}}).encode()
-    with pytest.raises((ValueError, TypeError)):
+    with pytest.raises(Damaged):
         decode_source(zlib.compress(struct.pack("<I", len(text)) + text + bytes(16)), bytes(16))

@@ -20,6 +20,8 @@ import warnings
 from tests.fuzz.damage import damage
 from tests.fuzz.seeds import seed_files
 from tinyarena import ArenaError, Model
+from tinyarena_host.compiler.export import arena_of
+from tinyarena_host.compiler.simulator import simulate
 from tinyarena_host.graph.errors import ModelRefused, TinyArenaError
 from tinyarena_host.project import pipeline
 from tinyarena_host.report.summary import describe_refused
@@ -50,7 +52,7 @@ def attempt(data, file_format, compiles):
             sum(step.cost for step in build.layout.program.steps) + build.layout.memory.size < MOST_SIMULATED_COST
         )
         if is_cheap and compiles:
-            pipeline.prepare_bytes(build.arena(["armv7emsp"]), "again")
+            pipeline.prepare_bytes(arena_of(build, ["armv7emsp"]), "again")
     except TinyArenaError:
         return "refused"
     if is_cheap:
@@ -59,7 +61,7 @@ def attempt(data, file_format, compiles):
 
 
 def _run(build):
-    with build.simulate("python") as model:
+    with simulate(build, "python") as model:
         try:
             for _ in itertools.islice(model.steps(), MOST_SLICES):
                 pass

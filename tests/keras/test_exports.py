@@ -8,6 +8,8 @@ import pytest
 from tests.support.engines import assert_close, assert_matches, run
 from tests.support.oracles import run_tflm
 from tests.support.stepwise_oracle import run_stepwise
+from tinyarena_host.compiler.export import arena_of
+from tinyarena_host.compiler.simulator import simulate
 from tinyarena_host.project import pipeline
 
 FOLDER = Path(__file__).parent / "models"
@@ -50,5 +52,5 @@ def test_export_on_every_cpu(stem):
 @pytest.mark.parametrize("name", ["lstm", "bidirectional_rnn"])
 def test_a_loop_survives_being_built_again_from_its_arena(name):
     samples, answers = keras_steps(name)
-    arena = pipeline.prepare(FOLDER / f"{name}_float32.tflite").arena()
-    assert_close(run(pipeline.prepare_bytes(arena, name).simulate("python"), samples), answers, 2e-5, "python engine")
+    arena = arena_of(pipeline.prepare(FOLDER / f"{name}_float32.tflite"))
+    assert_close(run(simulate(pipeline.prepare_bytes(arena, name), "python"), samples), answers, 2e-5, "python engine")

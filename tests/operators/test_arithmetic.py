@@ -6,6 +6,7 @@ import pytest
 from tests.support import engines
 from tests.support.operator_cases import QUANTISED, Cases, by_numpy, encoding_of, real_values, stored_values
 from tests.support.oracles import run_litert, run_tflm
+from tinyarena_host.compiler.simulator import simulate
 
 ACTIVATIONS = ("NONE", "NONE", "RELU", "RELU6", "RELU_N1_TO_1")
 FUSING = ("ADD", "SUB", "MUL", "DIV")
@@ -191,7 +192,7 @@ def test_dividing_by_zero_is_a_fault(kind, dtype):
     divisor = cases.input((2,), dtype, encoding, values=[5, encoding[1]])
     cases.add(kind, [cases.constant(7, dtype, encoding), divisor], cases.like(divisor))
     build = cases.build()
-    for model in (build.simulate("python"), engines.load(build, "host")):
+    for model in (simulate(build, "python"), engines.load(build, "host")):
         with pytest.raises(ZeroDivisionError):
             engines.run(model, cases.samples)
 

@@ -6,6 +6,8 @@ import pytest
 from tests.support import engines
 from tests.support.operator_cases import Cases
 from tests.support.oracles import run_litert, run_tflm
+from tinyarena_host.compiler.export import arena_of
+from tinyarena_host.compiler.simulator import simulate
 from tinyarena_host.project import pipeline
 
 
@@ -63,9 +65,9 @@ def test_a_large_table_is_streamed_in_pieces():
         cases.add("GATHER", [table, indices_below(cases, shape[0], (2, 9))], cases.like(table, (2, 9, *shape[1:])))
     build = cases.check(run_tflm)
     assert build.layout.constants.window_bytes < 20_000
-    arena = build.arena()
+    arena = arena_of(build)
     assert len(arena) < 9000 * 8 + 3000 * 24 + 8000
-    assert pipeline.prepare_bytes(arena, "model.arena").arena() == arena
+    assert arena_of(pipeline.prepare_bytes(arena, "model.arena")) == arena
 
 
 def test_slices_that_start_where_the_data_says():
@@ -114,7 +116,7 @@ def faulty(kind, index_type):
 def test_an_index_out_of_range_is_a_fault(kind, index_type):
     cases, lowest, highest = faulty(kind, index_type)
     build, limits = cases.build(), np.iinfo(index_type)
-    for model in (build.simulate("python"), engines.load(build, "host-checked"), engines.load(build, "armv6m")):
+    for model in (simulate(build, "python"), engines.load(build, "host-checked"), engines.load(build, "armv6m")):
         # In int64, the last one would pass for 1 if only its low word were checked.
         for index in (lowest - 1, highest + 1, limits.min, limits.max, limits.min + 1):
             model.inputs[1][0] = int(index)

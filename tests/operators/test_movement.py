@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.operator_cases import Cases, by_numpy, encoding_of, real_values, stored_values
 from tests.support.oracles import run_litert, run_tflm
+from tinyarena_host.compiler.simulator import simulate
 
 
 def emit(cases, kind, inputs, source, shape, **options):
@@ -359,7 +360,7 @@ def test_padding_overlaps_its_input():
     source = cases.input((1, 32, 32, 8), "int8")
     (padded,) = emit(cases, "PAD", [source, cases.ints([[0, 0], [1, 1], [1, 1], [0, 0]])], source, (1, 34, 34, 8))
     cases.add("REDUCE_MAX", [padded, cases.ints([1, 2])], cases.like(source, (1, 8)))
-    assert len(cases.check_on("python", run_tflm).simulate("python")._ram) < 34 * 34 * 8 + 600
+    assert len(simulate(cases.check_on("python", run_tflm), "python")._ram) < 34 * 34 * 8 + 600
 
 
 def test_refusals():

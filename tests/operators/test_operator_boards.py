@@ -6,6 +6,8 @@ import pytest
 from tests.support import engines
 from tests.support.operator_cases import Cases, encoding_of
 from tests.support.oracles import run_litert
+from tinyarena_host.compiler.export import arena_of
+from tinyarena_host.compiler.simulator import simulate
 
 ARCHS = {"m0": "armv6m", "m4": "armv7emsp", "rv32": "rv32imc"}
 FLOAT_FUNCTIONS = "LOGISTIC TANH ELU EXP LOG SIN COS GELU SQRT RSQRT ROUND CEIL HARD_SWISH"
@@ -56,11 +58,11 @@ def test_on_a_board(get_board, name, engine):
     add_others(cases)
     build = cases.check_on("python", run_litert, tolerance=2e-6)
     board = get_board(name, heap_kib=256)
-    board.put_files({"all.arena": build.arena([ARCHS[name]] if engine == "native" else [])})
+    board.put_files({"all.arena": arena_of(build, [ARCHS[name]] if engine == "native" else [])})
     board.run(f"from tinyarena import Model\nmodel = Model('all.arena', engine={engine!r})")
     inputs = [values.tobytes() for values in cases.samples[0]]
     board.run(f"for tensor, data in zip(model.inputs, {inputs!r}):\n  tensor.data[:] = data\nmodel.invoke()")
     results = board.value("[bytes(tensor.data) for tensor in model.outputs]")
-    (on_host,) = engines.run(build.simulate("python"), cases.samples)
+    (on_host,) = engines.run(simulate(build, "python"), cases.samples)
     for result, wanted, label in zip(results, on_host, cases.labels, strict=True):
         np.testing.assert_array_equal(np.frombuffer(result, wanted.dtype), wanted.ravel(), label)

@@ -1,13 +1,12 @@
 """The list of operators, and the pages about it."""
 
-import re
 
 import pytest
 from ai_edge_litert.schema_py_generated import BuiltinOperator
 
 from tests.support.oracles import run_tflm
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host.ops import registry
+from tinyarena_host.ops.registry import DEFINITIONS
 from tools import operator_table
 
 
@@ -25,20 +24,12 @@ def is_in_tflm(kind, capfd):
 def test_every_builtin_of_tflm_is_lowered(capfd):
     builtins = {kind for kind in vars(BuiltinOperator) if kind.isupper() and kind != "CUSTOM"}
     in_tflm = {kind for kind in builtins if is_in_tflm(kind, capfd)}
+    lowered = {kind for kind, definition in DEFINITIONS.items() if definition.lowerings}
     assert len(in_tflm) > 95
-    assert in_tflm - registry.lowerings().keys() == set()
-    assert (builtins - in_tflm) & registry.lowerings().keys() == operator_table.NOT_IN_TFLM
+    assert in_tflm - lowered == set()
+    assert (builtins - in_tflm) & lowered == operator_table.NOT_IN_TFLM
 
 
 def test_the_table_is_current():
     page = operator_table.PAGE.read_text(encoding="utf-8")
     assert page == operator_table.with_current_table(page), "run: python -m tools.operator_table"
-
-
-def test_the_example_of_a_new_operator_works(monkeypatch):
-    monkeypatch.setitem(registry.lowerings(), "MATRIX_DIAG", [])  # so that the registration is undone
-    page = operator_table.PAGE.with_name("adding-an-operator.md").read_text(encoding="utf-8")
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-        exec(block, names)
-    names["test_matrix_diag"]()

@@ -12,6 +12,7 @@ from tests.support.int8_networks import Network
 from tests.support.oracles import run_tflm
 from tinyarena.protocol import EACH_STEP, STEP
 from tinyarena_host.compiler.footprint import tensor_ram_bytes
+from tinyarena_host.compiler.simulator import simulate
 from tinyarena_host.ops.lowering import lower
 from tinyarena_host.program.plan import plan
 from tinyarena_host.program.plan.aliases import remove_copies
@@ -46,7 +47,7 @@ def test_branching_graphs_with_sharing_on_and_off(seed):
     assert shared.layout.memory.size <= apart.layout.memory.size
     for build in (shared, apart):
         assert_close(
-            run_with_noise_in_dead_memory(build.simulate("python"), build.layout, samples), expected, 0, "python"
+            run_with_noise_in_dead_memory(simulate(build, "python"), build.layout, samples), expected, 0, "python"
         )
     if seed < 8 or seed >= 24:
         arch = (*CPUS, "host")[seed % (len(CPUS) + 1)]
@@ -95,7 +96,9 @@ def test_reshapes_and_adjacent_slices_and_concatenations_are_no_steps():
     assert not any(step.operator == "RESHAPE" for step in build.layout.program.steps)
     aliased = plan(remove_copies(lower(build.graph), of_parts=True), share=False)
     assert not any(step.copied_bytes for step in aliased.program.steps)
-    assert_close(run(replace(build, layout=aliased).simulate("python"), samples), run_tflm(model, samples), 0, "python")
+    assert_close(
+        run(simulate(replace(build, layout=aliased), "python"), samples), run_tflm(model, samples), 0, "python"
+    )
 
 
 @pytest.mark.parametrize("kind", ["reshape", "add", "slice"])
@@ -108,7 +111,7 @@ def test_an_output_never_shares_memory_with_an_input(kind):
         "slice": lambda: net.slice(x, 1, 0, 4),
     }
     net.model.output(results[kind]())
-    model = pipeline.prepare_bytes(net.model.build(), kind).simulate("python")
+    model = simulate(pipeline.prepare_bytes(net.model.build(), kind), "python")
     model.inputs[0].data[:] = net.samples(1)[0][0].tobytes()
     model.invoke()
     before = bytes(model.outputs[0].data)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from tests.support.oracles import run_tflm
+from tinyarena_host.compiler.simulator import run_samples, simulate
 from tinyarena_host.formats.tflite.writer import write_tflite
 from tinyarena_host.passes.quantise import quantise
 from tinyarena_host.project import pipeline
@@ -10,7 +11,7 @@ from tinyarena_host.project import pipeline
 
 def evaluate(graph, samples):
     """The python engine saves a compilation for each of these tiny models."""
-    return pipeline.run_samples(pipeline.build_graph(graph).simulate("python"), samples)
+    return run_samples(simulate(pipeline.build_graph(graph), "python"), samples)
 
 
 def normal(*shape, seed=0, deviation=1.0):

@@ -10,6 +10,7 @@ from tests.quantise.helpers import checked_outputs, evaluate, float_tensors, in_
 from tests.support import corpus
 from tests.support.oracles import run_litert
 from tinyarena_host.cli import main
+from tinyarena_host.compiler import simulator
 from tinyarena_host.formats.tflite.writer import write_tflite
 from tinyarena_host.project import pipeline
 
@@ -73,6 +74,6 @@ def test_the_command_writes_an_arena_and_a_tflite_file_that_agree(tmp_path, caps
 def test_a_corpus_model_stays_close_to_its_golden_outputs(name):
     entry = corpus.entry(name)
     (inputs,), (wanted,) = entry.golden()
-    graph = quantised(entry.path.read_bytes(), inputs, evaluate=pipeline.evaluate)
+    graph = quantised(entry.path.read_bytes(), inputs, evaluate=simulator.evaluate)
     assert not float_tensors(graph)
-    assert relative_error(checked_outputs(graph, inputs, evaluate=pipeline.evaluate)[0], wanted) < 0.12
+    assert relative_error(checked_outputs(graph, inputs, evaluate=simulator.evaluate)[0], wanted) < 0.12

@@ -6,6 +6,7 @@ import pytest
 from tests.support import corpus
 from tests.support.engines import assert_close, run
 from tests.support.tflite_builder import ModelBuilder
+from tinyarena_host.compiler.simulator import evaluate, simulate
 from tinyarena_host.formats import read_model
 from tinyarena_host.graph.errors import ModelRefused
 from tinyarena_host.project import pipeline
@@ -28,7 +29,7 @@ def own_operator(kind, x, constants, shape, **options):
 
 def assert_gives(model, x, expected, tolerance=1e-5):
     build = pipeline.prepare_bytes(model.build(), "model")
-    assert_close(run(build.simulate("python"), [[x]]), [[expected.astype(x.dtype)]], tolerance, "python")
+    assert_close(run(simulate(build, "python"), [[x]]), [[expected.astype(x.dtype)]], tolerance, "python")
 
 
 @pytest.mark.parametrize(
@@ -140,5 +141,5 @@ def test_gru(return_sequences, batches, time_axis, time_major):
 @pytest.mark.parametrize("entry", corpus.entries("circle"), ids=lambda entry: entry.name)
 def test_real_models(entry):
     inputs, outputs = entry.golden()
-    results = pipeline.evaluate(pipeline.prepare(entry.path).graph, inputs)
+    results = evaluate(pipeline.prepare(entry.path).graph, inputs)
     assert_close([results], [outputs], entry.tolerance, "simulator")

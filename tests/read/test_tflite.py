@@ -11,8 +11,8 @@ from ai_edge_litert import schema_py_generated as schema
 from tests.support.oracles import run_litert
 from tests.support.tflite_builder import ModelBuilder, sparse_model
 from tinyarena_host.formats import read_model
-from tinyarena_host.formats.tflite.opcodes import CIRCLE_OPERATORS, TFLITE_OPERATORS
 from tinyarena_host.formats.tflite.dialect import CIRCLE
+from tinyarena_host.formats.tflite.opcodes import CIRCLE_OPERATORS, TFLITE_OPERATORS
 from tinyarena_host.formats.tflite.options import builtin_options
 from tinyarena_host.graph.errors import TinyArenaError
 from tinyarena_host.passes.simplify import simplify
@@ -135,8 +135,6 @@ def test_open_dimensions_and_absent_operands():
     model.op("FULLY_CONNECTED", [x, model.constant([[1.0]]), None], [model.output((-1, 1))])
     graph = read(model)
     assert graph.inputs[0].shape == (-1, 5, -1) and graph.operators[0].inputs[2] is None
-
-
 
 
 def test_weights_after_the_flatbuffer():

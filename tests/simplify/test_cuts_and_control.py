@@ -6,6 +6,7 @@ import pytest
 from tests.support.engines import assert_close, run
 from tests.support.oracles import run_litert
 from tests.support.tflite_builder import ModelBuilder
+from tinyarena_host.compiler.simulator import simulate
 from tinyarena_host.formats import read_model
 from tinyarena_host.graph.errors import TinyArenaError
 from tinyarena_host.passes.simplify import simplify
@@ -26,7 +27,7 @@ def names(tensors):
 
 def assert_runs_like_litert(model, samples, **keywords):
     build = pipeline.build_graph(simplified(model, **keywords))
-    assert_close(run(build.simulate("python"), samples), run_litert(model.build(), samples), 1e-5, "python")
+    assert_close(run(simulate(build, "python"), samples), run_litert(model.build(), samples), 1e-5, "python")
     return build.graph
 
 
@@ -45,7 +46,7 @@ def test_what_is_outside_a_cut_is_no_problem():
     graph = simplified(chain(), from_tensors=["features"], to_tensors=["logits", "hidden/negated"])
     assert (names(graph.inputs), names(graph.outputs)) == (["features"], ["logits:0", "hidden/negated"])
     x = np.array([[1, -2, 3, -4]], np.float32)
-    assert_close(run(pipeline.build_graph(graph).simulate("python"), [[x]]), [[np.abs(x), -x]], 0, "python")
+    assert_close(run(simulate(pipeline.build_graph(graph), "python"), [[x]]), [[np.abs(x), -x]], 0, "python")
 
 
 def test_a_cut_takes_its_shape_from_upstream():
@@ -83,7 +84,7 @@ def test_a_cut_at_one_of_an_operators_outputs_keeps_the_others():
     model.op("SUB", halves, [model.output((2,))])
     graph = simplified(model, from_tensors=["left"])
     assert names(graph.inputs) == ["left", "whole"] and "'whole'" in graph.notes[0]
-    results = run(pipeline.build_graph(graph).simulate("python"), [[[10, 20], [1, 2, 3, 4]]])
+    results = run(simulate(pipeline.build_graph(graph), "python"), [[[10, 20], [1, 2, 3, 4]]])
     assert results[0][0].tolist() == [7, 16]
 
 
@@ -202,5 +203,5 @@ def test_one_subgraph_serves_two_shapes():
             "IF", operands, [model.output((-1,))], then_subgraph_index=negate.index, else_subgraph_index=keep.index
         )
     graph = simplified(model)
-    results = run(pipeline.build_graph(graph).simulate("python"), [[[True], [1, 2], [3, 4, 5, 6, 7]]])
+    results = run(simulate(pipeline.build_graph(graph), "python"), [[[True], [1, 2], [3, 4, 5, 6, 7]]])
     assert [values.tolist() for values in results[0]] == [[-1, -2], [-3, -4, -5, -6, -7]]

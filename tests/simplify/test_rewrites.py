@@ -7,6 +7,7 @@ from tests.support import corpus
 from tests.support.engines import assert_close, run
 from tests.support.oracles import run_litert, run_tflm
 from tests.support.tflite_builder import ModelBuilder
+from tinyarena_host.compiler.simulator import simulate
 from tinyarena_host.formats import read_model
 from tinyarena_host.passes.simplify import simplify
 from tinyarena_host.project import pipeline
@@ -74,7 +75,7 @@ class Net:
         data = self.model.build()
         build = pipeline.prepare_bytes(data, "model")
         tolerance = 1e-4 if self.dtype == "float32" else 0
-        assert_close(run(build.simulate("python"), [self.inputs]), oracle(data, [self.inputs]), tolerance, "python")
+        assert_close(run(simulate(build, "python"), [self.inputs]), oracle(data, [self.inputs]), tolerance, "python")
         assert [tensor.name for tensor in build.graph.outputs] == [output.raw.name for output in outputs]
         assert kinds(simplify(build.graph)) == kinds(build.graph)
         return [kind for kind in kinds(build.graph) if kind != "RESHAPE"]
