@@ -34,6 +34,12 @@ def present(op: Operator) -> list[Tensor]:
     return [tensor for tensor in op.inputs if tensor]
 
 
+def check_rank(tensor: Tensor, rank: str) -> None:
+    """`rank` is a number such as "4", or a least one such as "2+"."""
+    fits = len(tensor.shape) >= int(rank[0]) if "+" in rank else len(tensor.shape) == int(rank)
+    expect(fits, f"'{tensor.name}' has shape {list(tensor.shape)}, not {rank.replace('+', ' or more')} dimensions")
+
+
 def values_of(tensor: Tensor) -> Array:
     if tensor.data is None or tensor.is_variable:
         raise NotConstant(tensor)

@@ -16,7 +16,14 @@ from .lowering import lower_as
 from .registry import QUANTISED, lowers
 from .shared.curves import emit_curve
 from .shared.elementwise import emit_byte_function, emit_rescale, emit_unary
-from .shared.quant import quantise_multiplier, require_one_type, require_per_tensor, require_symmetric, stored_range
+from .shared.quant import (
+    quantise_multiplier,
+    require_one_type,
+    require_per_tensor,
+    require_scale,
+    require_symmetric,
+    stored_range,
+)
 
 _COST_OF_ROOT = 400
 
@@ -65,6 +72,7 @@ def _abs_of_plain_int16(builder: Builder, source: Tensor, output: Tensor) -> Non
 def lower_rsqrt(builder: Builder, op: Operator) -> None:
     source, output = _operands(op)
     require_symmetric(source, output)
+    require_scale(source)
     multiplier, shift = quantise_multiplier(1 / (math.sqrt(source.scale) * output.scale))
     fields = {
         "input_zero_point": source.zero_point,

@@ -32,6 +32,7 @@ from .shared.quant import (
     quantise_multiplier,
     require_one_type,
     require_per_tensor,
+    require_scale,
     require_symmetric,
     require_type,
     require_unquantised,
@@ -169,6 +170,7 @@ def _quantised_operands(op: Operator) -> tuple[Tensor, Tensor, Tensor]:
     operands = op["left"], op["right"], op.output
     require_one_type(*operands)
     require_per_tensor(*operands)
+    require_scale(*present(op))
     return operands
 
 
@@ -230,6 +232,7 @@ def lower_quantised_product(builder: Builder, op: Operator) -> None:
 def lower_quantised_quotient(builder: Builder, op: Operator) -> None:
     left, right, output = _quantised_operands(op)
     require_symmetric(left, right, output)
+    require_scale(right)
     factor = left.scale / (right.scale * output.scale)
     builder.notes.append(f"{op.label}: as in TFLM, {_SMALL_QUOTIENTS}; keep this division in float32 if that matters.")
     emit_binary(builder, divide, left, right, output, _scaling_fields(op, left, right, factor), _COSTS["DIV"])

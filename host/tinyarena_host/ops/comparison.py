@@ -71,7 +71,7 @@ def lower_comparison(builder: Builder, op: Operator) -> None:
         return
     require_per_tensor(left, right)
     # The references bring both sides to real values, which overflow if a scale is very large.
-    larger = max(left.scale, right.scale)
+    larger = max(left.scale, right.scale) or 1.0
     unit = larger if is_exact or larger > 64 else 1.0
     emit_aligned(builder, op, COMPARE, Alignment(_HEADROOM, left.scale / unit, right.scale / unit), _ORDERS[op.kind])
 

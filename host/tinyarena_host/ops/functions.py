@@ -125,6 +125,7 @@ def lower_sampled_function(builder: Builder, op: Operator) -> None:
 @lowers("LOG", types=QUANTISED, note="A quantised input of zero or less gives the lowest value.")
 def lower_quantised_log(builder: Builder, op: Operator) -> None:
     output = op.output
+    require_one_type(op.source, output)
     lowest = np.float32(output.scale) * (np.iinfo(output.dtype).min - output.zero_point)
     emit_curve(builder, op.source, output, lambda values: np.where(values > 0, rounded_once(np.log)(values), lowest))
 

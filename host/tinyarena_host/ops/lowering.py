@@ -21,6 +21,7 @@ _ACCELERATORS = {"ethos-u": "an Ethos-U, by Vela", "edgetpu-custom-op": "an Edge
 def lower(graph: Graph) -> Program:
     """Raises ModelRefused with every problem of the graph."""
     builder = Builder()
+    builder.faulted = {problem.place for problem in graph.problems}
     lower_graph(builder, graph)
     problems = [*graph.problems, *_port_problems(builder, graph)]
     # An operator that an earlier stage has faulted would only fail again, less clearly.
@@ -39,14 +40,13 @@ def lower(graph: Graph) -> Program:
 def lower_graph(builder: Builder, graph: Graph) -> None:
     """Lower every operator, and note each one's problem rather than stop at the first."""
     outer = builder.operator
-    faulted = {problem.place for problem in graph.problems}
     for op in graph.operators:
         builder.operator = op
         try:
             if isinstance(op, Deferred):
                 builder.is_incomplete = True  # simplifying has said why
-            elif op.label in faulted or not all(map(is_fixed, (*present(op), *op.outputs))):
-                # Its shapes are unchecked or unknown, but the user should still learn whether it is supported.
+            elif op.label in builder.faulted or not all(_is_sound(builder, x) for x in (*present(op), *op.outputs)):
+                # Its shapes or scales are not to be trusted, but the user should learn whether it is supported.
                 builder.is_incomplete = True
                 _find_lowering(op)
             else:
@@ -73,6 +73,10 @@ def lower_as(builder: Builder, kind: str, inputs: Sequence[Tensor | None], outpu
     """For a compound operator: one of the simpler ones that it consists of. Returns `output`."""
     lower_operator(builder, Operator(kind, list(inputs), [output], options))
     return output
+
+
+def _is_sound(builder: Builder, tensor: Tensor) -> bool:
+    return is_fixed(tensor) and f"tensor '{tensor.name}'" not in builder.faulted
 
 
 def _find_lowering(op: Operator) -> Lower:

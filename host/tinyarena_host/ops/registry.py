@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..graph import SIGNATURES, Operator, Shape, Signature
-from ..graph.operands import expect
+from ..graph.operands import check_rank, expect
 from ..program.builder import Builder
 from .int8.rules import Rescaling
 
@@ -130,12 +130,11 @@ def check_operator(op: Operator) -> None:
         return
     roles = definition.roles
     for place, role in enumerate(roles):
-        operands = op.inputs[place:] if role.repeats else [op.optional_input(place)]
-        is_given = all(operands) and bool(operands or role.is_optional) if role.repeats else operands[0]
-        expect(is_given or (role.is_optional and not role.repeats), f"input {place}, its {role.name}, is missing")
-        for x in filter(None, operands if role.rank else ()):
-            fits = len(x.shape) >= int(role.rank[0]) if "+" in role.rank else len(x.shape) == int(role.rank)
-            expect(fits, f"'{x.name}' has shape {list(x.shape)}, not {role.rank.replace('+', ' or more')} dimensions")
+        operand = op.optional_input(place)
+        is_complete = (operand or role.is_optional) and (not role.repeats or all(op.inputs[place:]))
+        expect(is_complete, f"input {place}, its {role.name}, is missing")
+        if operand and role.rank:
+            check_rank(operand, role.rank)
     is_variadic = bool(roles and roles[-1].repeats)
     expect(is_variadic or not any(op.inputs[len(roles) :]), f"it has {len(op.inputs)} inputs, not {len(roles)}")
     expect(definition.results in (None, len(op.outputs)), f"it has {len(op.outputs)} outputs, not {definition.results}")
@@ -151,5 +150,5 @@ def _fits(value: Any, declared: Any) -> bool:
     if kind is list:
         return isinstance(value, list | tuple) and all(_fits(item, int) for item in value)
     if kind is float:
-        return isinstance(value, int | float | np.number) and not 3.4028235e38 < abs(value) < math.inf
+        return not 3.4028235e38 < abs(value) < math.inf if isinstance(value, float) else _fits(value, int)
     return isinstance(value, Integral | np.bool_) and -(2**31) <= int(value) < 2**32

@@ -23,7 +23,7 @@ from .registry import QUANTISED, lowers
 from .shared.curves import emit_curve
 from .shared.elementwise import Fields, emit_byte_function, emit_unary
 from .shared.exponential import exp_of_negative
-from .shared.quant import quantise_multipliers, require_one_type, require_per_tensor, require_symmetric
+from .shared.quant import quantise_multipliers, require_one_type, require_per_tensor, require_scale, require_symmetric
 
 _USUAL_OUTPUTS: dict[tuple[str, str], tuple[float, int]] = {
     ("LOGISTIC", "int8"): FRACTIONS,
@@ -99,6 +99,7 @@ def lower_sigmoid(builder: Builder, op: Operator) -> None:
     require_one_type(source, output)
     require_per_tensor(source, output)
     require_symmetric(source, output)
+    require_scale(source)
     scale, zero_point = _USUAL_OUTPUTS.get((op.kind, output.dtype.name), (0.0, 0))
     is_usual = output.zero_point == zero_point and math.isclose(output.scale, scale, rel_tol=0.01)
     multiplier, places = sigmoid_input_scaling(source.scale, is_tanh)

@@ -17,7 +17,7 @@ from .int8.rules import Joining
 from .registry import ALL_TYPES, lowers
 from .shared.quant import require_one_type, require_size
 from .shared.rules import define_move
-from .shared.slicing import selected_shape, selection
+from .shared.slicing import MASKS, selected_shape, selection
 from .shared.strided import Strided, copy_displaced, copy_out
 
 _COST_PER_BYTE = 6
@@ -30,10 +30,9 @@ def _updated_shape(op: Operator) -> Shape:
     return shape
 
 
-_MASKS = dict.fromkeys(["begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"], 0)
 _define_slice = partial(define_move, shape=selected_shape, fold=lambda op: values_of(op.source)[selection(op)])
 _define_slice("SLICE", operands="source start sizes")
-_define_slice("STRIDED_SLICE", operands="source start end strides", options=_MASKS | {"offset": False}, table=32)
+_define_slice("STRIDED_SLICE", operands="source start end strides", options=MASKS | {"offset": False}, table=32)
 define_move("DYNAMIC_UPDATE_SLICE", operands="source update start", shape=_updated_shape, int8=Joining())
 
 

@@ -29,6 +29,7 @@ class Builder:
         self.reset_steps: list[Step] = []
         self.problems: list[Problem] = []
         self.notes: list[str] = []  # warnings for the user
+        self.faulted: set[str] = set()  # the operators and tensors that an earlier stage has found a problem with
         self.is_incomplete = False
         self.shared: dict[Any, Any] = {}  # what the lowerings of several operators have in common, such as variables
         self._views: dict[Tensor, View] = {}

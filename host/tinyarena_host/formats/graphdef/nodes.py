@@ -61,7 +61,7 @@ class Node:
         return dtype_of(self.attributes[name].type if name in self.attributes else default)
 
     def function(self, name: str) -> str:
-        return text(self.attributes[name].function.name)
+        return text(self.attributes[name].function.name) if name in self.attributes else ""
 
     @cached_property
     def constant(self) -> Tensor:

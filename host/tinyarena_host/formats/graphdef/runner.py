@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from ...graph import Tensor
 from ...graph.errors import CUT_IT_OFF, Unsupported
 from ...graph.limits import MOST_NESTING, MOST_OPERATORS, Damaged
+from ...graph.operands import expect
 from ..translate.expander import Expander
 from ..translate.movement import select
 from ..translate.recurrent import check_time_steps, varying_loop
@@ -58,12 +59,11 @@ class _Runner:
             condition, body = node.routines or [self._function(node.function(role)) for role in ("cond", "body")]
             return self._unroll(condition, body, inputs)
         if node.kind in _CONDITIONS:
+            expect(inputs, "it has no condition")
             return self._choose(node, inputs[0], inputs[1:])
         if node.kind not in IMPORTERS:
             return self._run(self._function(node.function("f") if node.kind in _CALLS else node.kind), inputs)
-        self._expander.name = node.name
-        results = IMPORTERS[node.kind](self._expander, node, *inputs)
-        return [results] if isinstance(results, Tensor) else results
+        return IMPORTERS.apply(self._expander, node, inputs)
 
     def _function(self, name: str) -> Routine:
         if name not in self._functions:
@@ -77,6 +77,7 @@ class _Runner:
                 f"its loops and functions nest over {_MOST_DEPTH} deep, or unroll to over {_MOST_NODES_RUN:,} nodes",
                 "Use a smaller model or a shorter sequence",
             )
+        expect(len(arguments) == len(routine.parameters), "it and its function differ in their inputs")
         self._depth += 1
         results = follow(routine, arguments, self._apply_inside)
         self._depth -= 1
@@ -95,6 +96,7 @@ class _Runner:
     def _unroll(self, condition: Routine, body: Routine, variables: list[Tensor]) -> list[Tensor]:
         turns = 0
         while True:
+            expect(len(condition.results) == 1, "its condition has not one result")
             (goes_on,) = self._run(condition, variables)
             if goes_on.data is None:
                 raise varying_loop()
@@ -109,5 +111,6 @@ class _Runner:
         if condition.data is not None:
             return self._run(branches[0 if condition.data.all() else 1], arguments)
         if_true, if_false = (self._run(branch, arguments) for branch in branches)
+        expect(len(if_true) == len(if_false), "its branches differ in their outputs")
         is_true = self._expander.cast(condition, bool)
         return [select(self._expander, is_true, *both) for both in zip(if_true, if_false, strict=True)]

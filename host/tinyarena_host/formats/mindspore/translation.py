@@ -9,6 +9,7 @@ import numpy as np
 
 from ...graph import Tensor
 from ...graph.errors import CUT_IT_OFF, Unsupported
+from ...graph.operands import expect, integer
 from ..translate.expander import Expander
 from .importers import IMPORTERS
 from .importers.conversion import dequantised, requantised
@@ -48,6 +49,7 @@ def translate(node: Node, e: Expander, computed: Sequence[Tensor]) -> list[Tenso
     """`computed` holds those inputs that are not constants of the file."""
     if refusal := refusal_of(node):
         raise refusal
+    expect(node.outputs, "it has no outputs")
     e.name = node.name
     wanted = node.outputs[0].quantisation if node.kind != "DynamicQuant" else None
     is_quantised = any(x.quantisation for x in computed) or bool(wanted and node.kind == "Gather")
@@ -58,11 +60,11 @@ def translate(node: Node, e: Expander, computed: Sequence[Tensor]) -> list[Tenso
         constant_of(node, place, in_integers) if stored.has_data else next(arriving)
         for place, stored in enumerate(node.inputs)
     ]
-    results = IMPORTERS[node.kind](e, node, *operands)
-    results = [results] if isinstance(results, Tensor) else results
+    results = IMPORTERS.apply(e, node, operands)
     if node.kind == "DynamicQuant":
         return [*results] * len(node.outputs)
-    return [_as_declared(e, results[index], stored) for index, stored in enumerate(node.outputs)]
+    expect(len(results) >= len(node.outputs), f"it has {len(node.outputs)} outputs, not {len(results)}")
+    return [_as_declared(e, result, stored) for result, stored in zip(results, node.outputs, strict=False)]
 
 
 def _has_integer_form(node: Node) -> bool:
@@ -87,9 +89,9 @@ def _channel_axis(node: Node, place: int) -> int:
         return -1 if node["transpose_b" if place else "transpose_a"] != bool(place) else -2
     if node.kind == "Conv2dTransposeFusion" and place == 1:
         channels = node.inputs[1].quantisation
-        return -1 if channels and len(channels.scales) == node.inputs[1].shape[-1] else 0
+        return -1 if channels and (len(channels.scales),) == node.inputs[1].shape[-1:] else 0
     if node.kind == "Gather" and len(node.inputs) == 3 and node.inputs[2].has_data:
-        return int(node.inputs[2].values.item())
+        return integer(node.inputs[2].constant(0, False, False))
     return int(node["axis"]) if node.kind == "QuantDTypeCast" else 0
 
 

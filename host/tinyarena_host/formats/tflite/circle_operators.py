@@ -12,7 +12,8 @@ import numpy as np
 
 from ...graph import Operator, Tensor
 from ...graph.deferred import Deferred, Settle
-from ...graph.errors import CUT_IT_OFF, BadOperands, Unsupported
+from ...graph.errors import CUT_IT_OFF, Unsupported
+from ...graph.operands import check_rank, expect
 from ..translate.expander import Expander
 from ..translate.recurrent import check_time_steps, gru_blend
 
@@ -26,9 +27,9 @@ def defer_own_operator(op: Operator) -> Operator:
 
 
 def _expand(op: Operator, settle: Settle) -> None:
-    rewrite, required_inputs = _REWRITES[op.kind]
-    if len(op.outputs) != 1 or not all(map(op.optional_input, required_inputs)):
-        raise BadOperands("an input or output is missing")
+    rewrite, required_inputs, most_inputs = _REWRITES[op.kind]
+    is_complete = len(op.outputs) == 1 and all(map(op.optional_input, required_inputs))
+    expect(is_complete and len(op.inputs) <= most_inputs, "it has too few or too many inputs or outputs")
     output = op.outputs[0]
     e = Expander(settle, output.name)
     operands = [e.op("DEQUANTIZE", x, dtype=np.float32) if x and x.quantisation else x for x in op.inputs]
@@ -41,8 +42,7 @@ def _expand(op: Operator, settle: Settle) -> None:
 def _instance_norm(e: Expander, operands: _Operands, options: dict[str, Any]) -> Tensor:
     """Images are NHWC, but sequences have their channels first."""
     x, gamma, beta = operands
-    if len(x.shape) not in (3, 4):
-        raise BadOperands(f"its input has {len(x.shape)} dimensions, not 3 or 4")
+    expect(len(x.shape) in (3, 4), f"its input has {len(x.shape)} dimensions, not 3 or 4")
     axes, per_channel = ([1, 2], [-1]) if len(x.shape) == 4 else ([2], [-1, 1])
     centred = e.op("SUB", x, e.op("MEAN", x, axes, keep_dims=True))
     factor = e.op("MUL", _inverse_rms(e, centred, axes, options["epsilon"]), e.reshape(gamma, per_channel))
@@ -75,12 +75,13 @@ def _gru(e: Expander, operands: _Operands, options: dict[str, Any]) -> Tensor:
     x, input_weights, input_bias, state_weights, state_bias, state = operands
     if options["fused_activation_function"] not in ("NONE", "TANH"):
         raise Unsupported(f"its activation {options['fused_activation_function']} is not supported", CUT_IT_OFF)
+    check_rank(x, "3")
+    check_rank(state_weights, "2")
     state = e.reshape(state, [-1, state_weights.shape[-1]])
     batches = state.shape[0]
     # Circle's optimiser writes time-major input and leaves the option unset, so the shapes decide where they can.
     time_axis = 0 if options["time_major"] or x.shape[0] != batches else 1
-    if len(x.shape) != 3 or x.shape[1 - time_axis] != batches or not x.size:
-        raise BadOperands(f"its input, of shape {list(x.shape)}, does not fit its state")
+    expect(x.shape[1 - time_axis] == batches and x.size, f"its input, of shape {list(x.shape)}, does not fit its state")
     check_time_steps(x.shape[time_axis])
 
     states = []
@@ -99,9 +100,9 @@ def _split(e: Expander, x: Tensor, parts: int) -> list[Tensor]:
     return e.emit("SPLIT", [e.constant(-1, np.int32), x], x.dtype, None, {"num_splits": parts}, parts)
 
 
-_REWRITES: dict[str, tuple[_Rewrite, tuple[int, ...]]] = {
-    "INSTANCE_NORM": (_instance_norm, (0, 1, 2)),
-    "RMS_NORM": (_rms_norm, (0, 1)),
-    "ROPE": (_rope, (0, 1, 2)),
-    "GRU": (_gru, (0, 1, 3, 5)),
+_REWRITES: dict[str, tuple[_Rewrite, tuple[int, ...], int]] = {
+    "INSTANCE_NORM": (_instance_norm, (0, 1, 2), 3),
+    "RMS_NORM": (_rms_norm, (0, 1), 3),
+    "ROPE": (_rope, (0, 1, 2), 3),
+    "GRU": (_gru, (0, 1, 3, 5), 6),
 }

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from ...graph import Tensor
 from ...graph.arithmetic import ACTIVATION_LIMITS
+from ...graph.operands import number
 from .expander import Expander
 
 _SELU_SCALE = 1.0507009873554805
@@ -73,7 +74,7 @@ def erf(e: Expander, x: Tensor) -> Tensor:
 def power(e: Expander, x: Tensor, exponent: float) -> Tensor:
     if exponent in (0.5, -0.5, 2):
         return e.op({0.5: "SQRT", -0.5: "RSQRT", 2: "SQUARE"}[exponent], x)
-    if exponent != int(exponent):
+    if not float(exponent).is_integer():
         return e.op("EXP", e.op("MUL", e.op("LOG", x), exponent))
     if not 0 < abs(exponent) <= _LARGEST_MULTIPLIED_POWER:
         return e.op("POW", x, exponent)
@@ -85,7 +86,7 @@ def power(e: Expander, x: Tensor, exponent: float) -> Tensor:
 
 def power_of(e: Expander, x: Tensor, exponent: Tensor) -> Tensor:
     if exponent.data is not None and exponent.size == 1 and len(exponent.shape) <= len(x.shape):
-        return power(e, x, float(exponent.data.item()))
+        return power(e, x, float(number(exponent)))
     return e.op("POW", x, exponent)
 
 

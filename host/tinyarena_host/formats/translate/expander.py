@@ -13,7 +13,7 @@ from ...graph import Array, DType, Operator, Quantisation, Tensor
 from ...graph.deferred import Deferred, Settle
 from ...graph.errors import Unsupported
 from ...graph.limits import Damaged
-from ...graph.operands import axis_of, permutation, present, reshaped
+from ...graph.operands import axis_of, expect, permutation, present, reshaped
 from ...ops.registry import DEFINITIONS
 
 Operand = Tensor | float | Sequence[Any] | None
@@ -32,7 +32,11 @@ class Expander:
         self._memory: dict[Any, Any] = {}  # each turn of a loop must share the same weights, not copy them
 
     def constant(self, values: Any, dtype: Any = None) -> Tensor:
-        data = np.asarray(values, dtype)
+        given = np.asarray(values)
+        if given.size and dtype is not None and np.dtype(dtype).kind in "iu":
+            limits = np.iinfo(dtype)
+            expect(limits.min <= given.min() <= given.max() <= limits.max, f"a number does not fit {limits.dtype}")
+        data = np.asarray(given, dtype)
         tensor = Tensor(f"{self.name}/constant", data.dtype, data.shape, data=data)
         if data.size > _LARGEST_SHARED_CONSTANT:
             return tensor
@@ -97,6 +101,7 @@ class Expander:
 
     def slice(self, x: Tensor, parts: Sequence[slice]) -> Tensor:
         """`x[parts]`, as numpy means it."""
+        expect(len(parts) <= len(x.shape) and all(part.step != 0 for part in parts), "its slice does not fit its input")
         whole = [*parts, *[slice(None)] * (len(x.shape) - len(parts))]
         ranges = [range(size)[part] for size, part in zip(x.shape, whole, strict=True)]
         if all(kept == range(size) for kept, size in zip(ranges, x.shape, strict=True)):
@@ -112,6 +117,7 @@ class Expander:
         return self.move("STRIDED_SLICE", x, starts, ends, steps, end_mask=to_the_edge)
 
     def concatenate(self, parts: Sequence[Tensor], axis: int) -> Tensor:
+        expect(parts, "it joins nothing")
         filled = [part for part in parts if part.size] or [parts[0]]
         if len(filled) == 1:
             return filled[0]
@@ -120,10 +126,9 @@ class Expander:
     def cast(self, x: Tensor, dtype: Any) -> Tensor:
         if x.dtype == dtype:
             return x
-        if x.data is None:
+        if x.data is None or x.dtype.kind == "c":
             return self.emit("CAST", [x], np.dtype(dtype), None, {})[0]
-        with np.errstate(all="ignore"):
-            return self._derived(x, ("cast", dtype), x.data.astype(dtype), None)
+        return self._derived(x, ("cast", dtype), x.data.astype(dtype), None)
 
     def deliver(self, result: Tensor, output: Tensor) -> None:
         """Make `output`, which later operators already refer to, hold `result`."""
@@ -154,16 +159,13 @@ def defer(kind: str, name: str, inputs: Sequence[Tensor], outputs: list[Tensor],
     return Deferred(kind, list(inputs), outputs, expand=partial(_expand, name, translate))
 
 
+@np.errstate(all="ignore")
 def _expand(name: str, translate: Translation, op: Operator, settle: Settle) -> None:
     expander = Expander(settle, name)
     try:
         results = translate(expander, present(op))
-        for index, output in enumerate(op.outputs):
-            expander.deliver(results[index], output)
     except Damaged as error:
         raise Unsupported(f"the file is damaged here: {error}", "Export or copy it again") from None
-    except (LookupError, ValueError, ArithmeticError, TypeError, StopIteration) as error:
-        raise Unsupported(
-            f"its operands or attributes do not fit the operator ({error})",
-            "Check the input's shape, or export the model again",
-        ) from None
+    expect(len(results) >= len(op.outputs), f"it has {len(op.outputs)} outputs, not {len(results)}")
+    for result, output in zip(results, op.outputs, strict=False):
+        expander.deliver(result, output)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...graph import Tensor
 from ...graph.errors import CUT_IT_OFF, Unsupported
-from ...graph.operands import axis_of
+from ...graph.operands import axis_of, check_rank, expect
 from .activations import power
 from .expander import Expander
 from .movement import part_count
@@ -28,17 +28,20 @@ class Window:
     padding: str | Sequence[int]  # "SAME", "VALID", or (top, bottom, left, right)
     dilations: Sequence[int] = (1, 1)
 
+    def __post_init__(self) -> None:
+        fits = len(self.strides) == len(self.dilations) == 2 and min(self.strides) > 0
+        expect(fits, f"its strides {list(self.strides)} or dilations {list(self.dilations)} do not fit an image")
+        fits = isinstance(self.padding, str) or (len(self.padding) == 4 and min(self.padding) >= 0)
+        expect(fits, f"its padding is {self.padding}")
+
     def options(self) -> dict[str, Any]:
         stride_h, stride_w = self.strides
         options: dict[str, Any] = {"stride_h": stride_h, "stride_w": stride_w}
         if isinstance(self.padding, str):
             return options | {"padding": self.padding}
-        top, bottom, left, right = self.padding
-        if min(self.padding) < 0:
-            raise ValueError(f"the padding {list(self.padding)} is negative")
         if not any(self.padding):
             return options | {"padding": "VALID"}
-        return options | {"padding": "EXPLICIT", "pads": [top, bottom, left, right]}
+        return options | {"padding": "EXPLICIT", "pads": list(self.padding)}
 
 
 def convolve(
@@ -61,6 +64,7 @@ def convolve_transposed(
     """`filters` is [outputs, height, width, inputs], and `size` the result's height and width."""
     if set(window.dilations) != {1}:
         raise Unsupported("a transposed convolution with dilation is not supported", CUT_IT_OFF)
+    expect(len(size) == 2, f"it cannot make the size {list(size)}")
     height, width = size
     top = left = 0
     full = [height, width]
@@ -75,12 +79,15 @@ def convolve_transposed(
 
 
 def pool(e: Expander, kind: str, x: Tensor, size: Sequence[int], window: Window) -> Tensor:
+    expect(len(size) == 2, f"its window is {list(size)}")
     height, width = size
     return e.move(kind, x, filter_height=height, filter_width=width, **window.options())
 
 
 def dense(e: Expander, x: Tensor, weights: Tensor, bias: Tensor | None = None, activation: str = "NONE") -> Tensor:
     """`weights` is [outputs, inputs], and applies along the last axis of `x`."""
+    check_rank(x, "1+")
+    check_rank(weights, "2")
     if x.shape[-1] != weights.shape[1]:
         raise Unsupported(
             f"it takes {weights.shape[1]} values, but gets {x.shape[-1]}",

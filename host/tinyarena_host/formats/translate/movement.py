@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ...graph import Tensor
+from ...graph import Operator, Tensor
 from ...graph.arithmetic import to_integers
-from ...graph.operands import axis_of, split_lengths
+from ...graph.errors import BadOperands
+from ...graph.operands import axis_of, broadcast, expect, integer, new_constant, split_lengths
+from ...ops.shared.slicing import MASKS, selected_shape, selection
 from .expander import Expander
 
 _MOST_PARTS = 65_536
@@ -32,7 +34,7 @@ def expand(e: Expander, x: Tensor, axis: int) -> Tensor:
 def pick(e: Expander, x: Tensor, index: int, axis: int = 0) -> Tensor:
     """One index along an axis, which is dropped."""
     if not 0 <= index < x.shape[axis_of(x, axis)]:
-        raise ValueError(f"index {index} is outside axis {axis} of {list(x.shape)}")
+        raise BadOperands(f"index {index} is outside axis {axis} of {list(x.shape)}")
     return squeeze(e, e.slice(x, along(x, axis, slice(index, index + 1))), [axis])
 
 
@@ -46,14 +48,14 @@ def unstack(e: Expander, x: Tensor, axis: int = 0) -> list[Tensor]:
 
 def part_count(count: int) -> int:
     if not 0 <= count <= _MOST_PARTS:
-        raise ValueError(f"it has {count:,} parts, and the limit is {_MOST_PARTS:,}")
+        raise BadOperands(f"it has {count:,} parts, and the limit is {_MOST_PARTS:,}")
     return count
 
 
 def split(e: Expander, x: Tensor, axis: int, sizes: Sequence[int] | int) -> list[Tensor]:
     """Split into parts of the given sizes, of which one may be -1, or into a number of equal parts."""
     total = x.shape[axis_of(x, axis)]
-    wanted = [total // sizes] * part_count(sizes) if isinstance(sizes, int) else sizes
+    wanted = [total // max(sizes, 1)] * part_count(sizes) if isinstance(sizes, int) else sizes
     lengths = split_lengths(total, wanted)
     ends = np.cumsum(lengths).tolist()
     return [e.slice(x, along(x, axis, slice(end - size, end))) for end, size in zip(ends, lengths, strict=True)]
@@ -61,37 +63,23 @@ def split(e: Expander, x: Tensor, axis: int, sizes: Sequence[int] | int) -> list
 
 def box(e: Expander, x: Tensor, starts: Sequence[int], sizes: Sequence[int]) -> Tensor:
     """A block by its corner and sizes, where -1 means all that is left."""
+    expect(len(starts) == len(sizes) == len(x.shape), f"it has not one start and size for each axis of {list(x.shape)}")
     parts = []
     for start, size, whole in zip(starts, sizes, x.shape, strict=True):
         end = whole if size == -1 else start + size
         if not 0 <= start <= end <= whole:
-            raise ValueError(f"{list(sizes)} elements from {list(starts)} are outside {list(x.shape)}")
+            raise BadOperands(f"{list(sizes)} elements from {list(starts)} are outside {list(x.shape)}")
         parts.append(slice(start, end))
     return e.slice(x, parts)
 
 
 def strided_slice(e: Expander, x: Tensor, bounds: Sequence[Sequence[int]], mask: Callable[[str], int]) -> Tensor:
     """Python's indexing, from the begins, ends and strides in `bounds` and the five masks that go with them."""
-    index: list[slice | int | None] = []
-    entries = list(zip(*bounds, strict=True))
-    for place, (begin, end, stride) in enumerate(entries):
-        bit = 1 << place
-        if mask("ellipsis_mask") & bit:
-            others = sum(
-                1 for other in range(len(entries)) if other != place and not mask("new_axis_mask") >> other & 1
-            )
-            index += [slice(None)] * (len(x.shape) - others)
-        elif mask("new_axis_mask") & bit:
-            index.append(None)
-        elif mask("shrink_axis_mask") & bit:
-            index.append(begin)
-        else:
-            index.append(
-                slice(None if mask("begin_mask") & bit else begin, None if mask("end_mask") & bit else end, stride)
-            )
-    shape = np.broadcast_to(0, x.shape)[tuple(index)].shape
-    parts = [slice(part, part + 1 or None) if isinstance(part, int) else part for part in index if part is not None]
-    return e.reshape(e.slice(x, parts), shape)
+    masks = {name: mask(name) for name in MASKS}
+    masks["begin_mask"] &= ~masks["shrink_axis_mask"]
+    op = Operator("STRIDED_SLICE", [x, *(new_constant(each, np.int64) for each in bounds)], [], masks)
+    parts = [slice(part, part + 1) if isinstance(part, int) else part for part in selection(op) if part is not None]
+    return e.reshape(e.slice(x, parts), selected_shape(op))
 
 
 def reverse(e: Expander, x: Tensor, axes: Sequence[int]) -> Tensor:
@@ -101,18 +89,17 @@ def reverse(e: Expander, x: Tensor, axes: Sequence[int]) -> Tensor:
 
 def gather(e: Expander, x: Tensor, indices: Tensor, axis: int, batch_dims: int = 0) -> Tensor:
     if indices.data is not None and not indices.shape:
-        return pick(e, x, int(indices.data), axis)
+        return pick(e, x, integer(indices), axis)
     return e.move("GATHER", x, narrow(e, indices), axis=axis_of(x, axis), batch_dims=batch_dims)
 
 
 def narrow(e: Expander, indices: Tensor) -> Tensor:
     """Constant indices as int32, which is all that some kernels take."""
-    if indices.data is None:
-        return indices
-    return e.constant(indices.data.clip(-(2**31), 2**31 - 1) if indices.dtype == np.int64 else indices.data, np.int32)
+    return indices if indices.data is None or indices.dtype.kind not in "iu" else e.constant(indices.data, np.int32)
 
 
 def pairs(values: Sequence[int]) -> list[list[int]]:
+    expect(len(values) % 2 == 0, "its padding is not in pairs")
     return [[before, after] for before, after in zip(values[::2], values[1::2], strict=True)]
 
 
@@ -126,7 +113,7 @@ def pad(e: Expander, x: Tensor, amounts: Sequence[int], mode: str = "CONSTANT", 
         return e.move("PAD", x, pairs(amounts))
     if x.quantisation:
         value = int(to_integers(value, x.scale, x.zero_point, x.dtype))
-    filler = Tensor(f"{e.name}/value", x.dtype, (), x.quantisation, np.array(value, x.dtype))
+    filler = Tensor(f"{e.name}/value", x.dtype, (), x.quantisation, e.constant(value, x.dtype).data)
     return e.move("PADV2", x, pairs(amounts), filler)
 
 
@@ -142,8 +129,8 @@ def fill(e: Expander, shape: Sequence[int], value: Tensor) -> Tensor:
 def select(e: Expander, condition: Tensor, if_true: Tensor, if_false: Tensor) -> Tensor:
     """Elementwise choice, with numpy's broadcasting."""
     if condition.data is not None:
-        shape = np.broadcast_shapes(condition.shape, if_true.shape, if_false.shape)
-        for chosen, mask in ((if_true, condition.data), (if_false, ~condition.data)):
+        shape = broadcast(condition.shape, if_true.shape, if_false.shape)
+        for chosen, mask in ((if_true, condition.data), (if_false, condition.data == 0)):
             if mask.all() and chosen.shape == shape:
                 return chosen
     return e.emit("SELECT_V2", [condition, if_true, if_false], if_true.dtype, if_true.quantisation, {})[0]

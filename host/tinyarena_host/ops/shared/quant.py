@@ -53,6 +53,12 @@ def require_per_tensor(*tensors: Tensor) -> None:
             raise Unsupported(f"tensor '{tensor.name}' has a scale per channel, not one in all", REQUANTISE_REMEDY)
 
 
+def require_scale(*tensors: Tensor) -> None:
+    """A constant of zeros may have the scale 0, by which nothing can be divided."""
+    if not any(tensor.scale for tensor in tensors):
+        raise Unsupported(f"tensor '{tensors[0].name}' has the scale 0", REQUANTISE_REMEDY)
+
+
 def require_type(tensor: Tensor, *types: Any) -> None:
     if tensor.dtype not in [np.dtype(dtype) for dtype in types]:
         wanted = " or ".join(np.dtype(dtype).name for dtype in types)

@@ -7,6 +7,9 @@ import numpy as np
 from ...graph import Operator, Shape
 from ...graph.operands import expect, integers
 
+MASKS = dict.fromkeys(["begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"], 0)
+
+
 Index = tuple[int | slice | None, ...]  # an entry for each axis of the input, and None for each new axis
 
 

@@ -28,12 +28,10 @@ _COMPOSED: dict[str, Callable[..., Tensor]] = {
     "Erfc": lambda e, x: e.op("SUB", 1.0, activations.erf(e, x)),
     "Expm1": lambda e, x: e.op("SUB", e.op("EXP", x), 1.0),
     "Inv": activations.COMPOSED["Reciprocal"],
-    "Pow": activations.power_of,
     "Selu": activations.selu,
     "Sign": activations.sign,
     "Softplus": activations.softplus,
     "Softsign": activations.softsign,
-    "SelectV2": movement.select,
 }
 _REDUCTIONS = {
     "Mean": "MEAN",
@@ -47,8 +45,8 @@ _REDUCTIONS = {
 
 
 @imports(*_SAME_OPERANDS)
-def _renamed(e: Expander, node: Node, *operands: Tensor) -> Tensor:
-    return e.op(_SAME_OPERANDS[node.kind], *operands)
+def _renamed(e: Expander, node: Node, x: Tensor, *others: Tensor) -> Tensor:
+    return e.op(_SAME_OPERANDS[node.kind], x, *others)
 
 
 @imports(*activations.COMPARISONS)
@@ -57,13 +55,18 @@ def _comparison(e: Expander, node: Node, a: Tensor, b: Tensor) -> Tensor:
 
 
 @imports(*_COMPOSED)
-def _composed(e: Expander, node: Node, *operands: Tensor) -> Tensor:
-    return _COMPOSED[node.kind](e, *operands)
+def _composed(e: Expander, node: Node, x: Tensor) -> Tensor:
+    return _COMPOSED[node.kind](e, x)
+
+
+@imports("Pow")
+def _power(e: Expander, node: Node, x: Tensor, exponent: Tensor) -> Tensor:
+    return activations.power_of(e, x, exponent)
 
 
 @imports("AddN")
-def _add_n(e: Expander, node: Node, *terms: Tensor) -> Tensor:
-    return reduce(lambda total, term: e.op("ADD", total, term), terms)
+def _add_n(e: Expander, node: Node, first: Tensor, *terms: Tensor) -> Tensor:
+    return reduce(lambda total, term: e.op("ADD", total, term), terms, first)
 
 
 @imports("DivNoNan")
@@ -81,10 +84,10 @@ def _clip(e: Expander, node: Node, x: Tensor, low: Tensor, high: Tensor) -> Tens
     return e.op("MAXIMUM", e.op("MINIMUM", x, high), low)
 
 
-@imports("Select")
+@imports("Select", "SelectV2")
 def _select(e: Expander, node: Node, condition: Tensor, if_true: Tensor, if_false: Tensor) -> Tensor:
-    """Unlike SelectV2, a vector of conditions goes along the first axis."""
-    along_first = layers.per_channel(e, condition, if_true, 0) if if_true.shape else condition
+    """In Select, a vector of conditions goes along the first axis."""
+    along_first = layers.per_channel(e, condition, if_true, 0) if if_true.shape and node.kind == "Select" else condition
     return movement.select(e, along_first, if_true, if_false)
 
 

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from ....graph import Operator, Shape, Tensor
-from ....graph.errors import Unsupported
+from ....graph.errors import BadOperands, Unsupported
 from ....graph.limits import check_shape
+from ....graph.operands import expect
 from ...translate.expander import Expander
 from ..nodes import Node
 from .registry import imports
@@ -27,7 +28,7 @@ def audio_refusal(nodes: Mapping[str, Node]) -> Unsupported:
 
 def _keep(e: Expander, node: Node, inputs: list[Tensor], shape: Shape, *others: Tensor) -> list[Tensor]:
     if min(shape) < 0:
-        raise ValueError(f"its output would have the shape {list(shape)}")
+        raise BadOperands(f"its output would have the shape {list(shape)}")
     check_shape(shape, node.name)
     return e.keep(Operator(node.kind, [*inputs], [Tensor(f"{node.name}:0", np.dtype(np.float32), shape), *others]))
 
@@ -40,16 +41,17 @@ def _decode_wav(e: Expander, node: Node, file: Tensor) -> list[Tensor]:
     return _keep(e, node, [file], shape, Tensor(f"{node.name}:1", np.dtype(np.int32), ()))
 
 
-@imports("AudioSpectrogram")
+@imports("AudioSpectrogram", ranks="2")
 def _spectrogram(e: Expander, node: Node, audio: Tensor) -> list[Tensor]:
     samples, channels = audio.shape
     window = node.integer("window_size")
+    expect(window > 0 and node.integer("stride") > 0, "its window or stride is less than 1")
     frames = max(0, 1 + (samples - window) // node.integer("stride"))
     fft_length = 1 << (window - 1).bit_length()
     return _keep(e, node, [audio], (channels, frames, fft_length // 2 + 1))
 
 
-@imports("Mfcc")
+@imports("Mfcc", ranks="3")
 def _mfcc(e: Expander, node: Node, spectrogram: Tensor, sample_rate: Tensor) -> list[Tensor]:
     channels, frames, _ = spectrogram.shape
     return _keep(e, node, [spectrogram, sample_rate], (channels, frames, node.integer("dct_coefficient_count", 13)))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ....graph import Tensor
 from ....graph.errors import CUT_IT_OFF, Unsupported
-from ....graph.operands import integers
+from ....graph.operands import expect, integers
 from ...translate import layers, movement
 from ...translate.expander import Expander
 from ...translate.layers import TO_NCHW, TO_NHWC, Window
@@ -32,6 +32,7 @@ def _leave(e: Expander, node: Node, x: Tensor) -> Tensor:
 
 def _spatial(node: Node, values: Sequence[int], neutral: int = 1) -> list[int]:
     """The height and width out of one value for each axis."""
+    expect(len(values) == 4, f"it has {len(values)} strides, sizes or margins for four axes")
     batch, height, width, channels = (values[axis] for axis in (TO_NHWC if _is_channels_first(node) else range(4)))
     if batch != neutral or channels != neutral:
         raise Unsupported("its window moves across the batch or the channels", CUT_IT_OFF)
@@ -48,24 +49,24 @@ def _window(node: Node, strides: Sequence[int] = ()) -> Window:
     return Window(_spatial(node, strides or node.integers("strides")), padding, dilations)
 
 
-@imports("Conv2D")
+@imports("Conv2D", ranks="4 4")
 def _convolution(e: Expander, node: Node, x: Tensor, filters: Tensor) -> Tensor:
     by_output = e.transpose(filters, (3, 0, 1, 2))
     return _leave(e, node, layers.convolve(e, _enter(e, node, x), by_output, None, _window(node)))
 
 
-@imports("FusedPadConv2D")
+@imports("FusedPadConv2D", ranks="4 0+ 4")
 def _padded_convolution(e: Expander, node: Node, x: Tensor, amounts: Tensor, filters: Tensor) -> Tensor:
     return _convolution(e, node, movement.pad(e, x, integers(amounts), node.text("mode")), filters)
 
 
-@imports("DepthwiseConv2dNative")
+@imports("DepthwiseConv2dNative", ranks="4 4")
 def _depthwise(e: Expander, node: Node, x: Tensor, filters: Tensor) -> Tensor:
     height, width, channels, multiplier = filters.shape
     return _convolution(e, node, x, e.reshape(filters, (height, width, 1, channels * multiplier)))
 
 
-@imports("Conv2DBackpropInput")
+@imports("Conv2DBackpropInput", ranks="0+ 4 4")
 def _transposed(e: Expander, node: Node, shape: Tensor, filters: Tensor, x: Tensor) -> Tensor:
     sizes = integers(shape)
     size = sizes if len(sizes) == 2 else sizes[2:] if _is_channels_first(node) else sizes[1:3]
@@ -89,10 +90,13 @@ def _bias(e: Expander, node: Node, x: Tensor, bias: Tensor) -> Tensor:
 
 
 @imports("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
-def _batch_norm(e: Expander, node: Node, x: Tensor, scale: Tensor, offset: Tensor, *moments: Tensor) -> Tensor:
+def _batch_norm(
+    e: Expander, node: Node, x: Tensor, scale: Tensor, offset: Tensor, mean: Tensor, variance: Tensor
+) -> Tensor:
     """In training mode it uses the input's own moments, which is how Keras 2 writes layer normalisation."""
     x = _enter(e, node, x)
-    mean, variance = layers.moments_of(e, x, range(len(x.shape) - 1)) if node.flag("is_training", True) else moments
+    if node.flag("is_training", True):
+        mean, variance = layers.moments_of(e, x, range(len(x.shape) - 1))
     return _leave(e, node, layers.normalise(e, x, (mean, variance), node.real("epsilon", 1e-4), scale, offset))
 
 
@@ -104,7 +108,7 @@ def _old_batch_norm(
     return layers.normalise(e, x, (mean, variance), node.real("variance_epsilon", 0), factor, offset)
 
 
-@imports("LRN")
+@imports("LRN", ranks="1+")
 def _local_response(e: Expander, node: Node, x: Tensor) -> Tensor:
     radius = node.integer("depth_radius", 5)
     return layers.local_response(e, x, radius, node.real("bias", 1), node.real("alpha", 1), node.real("beta", 0.5))
@@ -143,6 +147,8 @@ def _einsum(e: Expander, node: Node, *operands: Tensor) -> Tensor:
     if len(terms) != 2 or repeats or not set(terms[0]) ^ set(terms[1]) <= set(result):
         raise Unsupported(f"the equation '{node.text('equation')}' is not a product of two tensors", CUT_IT_OFF)
     (left, right), (a, b) = terms, operands
+    fits = (len(left), len(right)) == (len(a.shape), len(b.shape)) and set(result) <= set(left + right)
+    expect(fits, "its equation does not fit its inputs")
     sizes = dict(zip(left + right, a.shape + b.shape, strict=True))
     batch = [letter for letter in left if letter in right and letter in result]
     summed = [letter for letter in left if letter not in result]
@@ -161,7 +167,8 @@ def _einsum(e: Expander, node: Node, *operands: Tensor) -> Tensor:
 
 def _einsum_letters(equation: str, operands: Sequence[Tensor]) -> list[str]:
     """One letter for each axis of each operand and of the result. Digits replace an ellipsis."""
-    sources, result = equation.replace(" ", "").split("->")
+    sources, arrow, result = equation.replace(" ", "").partition("->")
+    expect(arrow and sources.count(",") + 1 == len(operands), "its equation does not fit its inputs")
     terms = list(zip(sources.split(","), operands, strict=True))
     spans = [len(x.shape) - len(term) + 3 if "..." in term else 0 for term, x in terms]
     digits = "0123456789"[: max(spans)]

@@ -13,7 +13,7 @@ import numpy as np
 
 from ....graph import Tensor
 from ....graph.errors import CUT_IT_OFF, Unsupported
-from ....graph.operands import integer, integers
+from ....graph.operands import check_rank, expect, integer, integers
 from ...translate import movement
 from ...translate.expander import Expander
 from ..nodes import Node
@@ -34,6 +34,11 @@ def stacked(e: Expander, values: Tensor) -> Tensor:
     return movement.stack(e, [item or zeros for item in values.items])
 
 
+def _count(values: Tensor) -> int:
+    check_rank(values, "1+")
+    return values.shape[0]
+
+
 def _empty(e: Expander, length: int) -> Tensor:
     return e.constant(np.zeros((movement.part_count(length), 0), np.float32))
 
@@ -43,7 +48,7 @@ def _write(e: Expander, values: Tensor, index: int, item: Tensor) -> Tensor:
     if isinstance(values, _Written):
         items = list(values.items)
     else:
-        items = [*movement.unstack(e, values)] if values.size else [None] * movement.part_count(values.shape[0])
+        items = [*movement.unstack(e, values)] if values.size else [None] * movement.part_count(_count(values))
     items += [None] * (movement.part_count(index) + 1 - len(items))
     items[index] = item
     return _Written(e.name, np.dtype(object), (len(items),), items=tuple(items))
@@ -51,7 +56,7 @@ def _write(e: Expander, values: Tensor, index: int, item: Tensor) -> Tensor:
 
 def _read(e: Expander, values: Tensor, index: int) -> Tensor:
     if isinstance(values, _Written):
-        item = values.items[movement.part_count(index)]
+        item = values.items[index] if 0 <= index < len(values.items) else None
     else:
         item = movement.pick(e, values, index) if values.size else None
     if item is None:
@@ -61,7 +66,7 @@ def _read(e: Expander, values: Tensor, index: int) -> Tensor:
 
 def _gather(e: Expander, values: Tensor, indices: Tensor) -> Tensor:
     wanted = integers(indices)
-    if wanted == list(range(values.shape[0])):
+    if wanted == list(range(_count(values))):
         return stacked(e, values)
     return movement.stack(e, [_read(e, values, index) for index in wanted])
 
@@ -84,8 +89,9 @@ def _read_array(e: Expander, node: Node, handle: Tensor, index: Tensor, flow: Te
 @imports("TensorArrayScatterV3")
 def _scatter_array(e: Expander, node: Node, handle: Tensor, indices: Tensor, items: Tensor, flow: Tensor) -> Tensor:
     places = integers(indices)
-    if places == list(range(items.shape[0])) and len(places) >= flow.shape[0]:
+    if places == list(range(_count(items))) and len(places) >= _count(flow):
         return items
+    expect(len(places) == _count(items), "it has not one index for each item")
     for place, item in zip(places, movement.unstack(e, items), strict=True):
         flow = _write(e, flow, place, item)
     return flow
@@ -97,8 +103,8 @@ def _gather_array(e: Expander, node: Node, handle: Tensor, indices: Tensor, flow
 
 
 @imports("TensorArraySizeV3", "TensorListLength")
-def _length(e: Expander, node: Node, *inputs: Tensor) -> Tensor:
-    return e.constant(inputs[-1].shape[0], np.int32)
+def _length(e: Expander, node: Node, first: Tensor, flow: Tensor | None = None) -> Tensor:
+    return e.constant(_count(flow or first), np.int32)
 
 
 @imports("TensorListReserve")
@@ -123,7 +129,7 @@ def _write_list(e: Expander, node: Node, values: Tensor, index: Tensor, item: Te
 
 @imports("TensorListPushBack")
 def _append_to_list(e: Expander, node: Node, values: Tensor, item: Tensor) -> Tensor:
-    return _write(e, values, values.shape[0], item)
+    return _write(e, values, _count(values), item)
 
 
 @imports("TensorListGetItem")

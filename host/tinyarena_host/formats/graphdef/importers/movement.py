@@ -8,7 +8,7 @@ import numpy as np
 
 from ....graph import Tensor
 from ....graph.errors import CUT_IT_OFF, Unsupported
-from ....graph.operands import axis_of, integer, integers, values_of
+from ....graph.operands import axis_of, broadcast, integer, integers, number, values_of
 from ...translate import movement
 from ...translate.expander import Expander
 from ..nodes import Node
@@ -85,8 +85,9 @@ def _transpose(e: Expander, node: Node, x: Tensor, order: Tensor) -> Tensor:
 
 
 @imports("ConcatV2", "Concat")
-def _concatenate(e: Expander, node: Node, *inputs: Tensor) -> Tensor:
-    axis, parts = (inputs[0], inputs[1:]) if node.kind == "Concat" else (inputs[-1], inputs[:-1])
+def _concatenate(e: Expander, node: Node, first: Tensor, second: Tensor, *rest: Tensor) -> Tensor:
+    inputs = (first, second, *rest)
+    axis, parts = (first, inputs[1:]) if node.kind == "Concat" else (inputs[-1], inputs[:-1])
     return e.concatenate(parts, integer(axis))
 
 
@@ -151,7 +152,7 @@ def _one_hot(e: Expander, node: Node, indices: Tensor, depth: Tensor, on: Tensor
 
 @imports("Pad", "PadV2", "MirrorPad")
 def _pad(e: Expander, node: Node, x: Tensor, amounts: Tensor, value: Tensor | None = None) -> Tensor:
-    filler = values_of(value).item() if value else 0
+    filler = number(value) if value else 0
     return movement.pad(e, x, integers(amounts), node.text("mode", "CONSTANT"), filler)
 
 
@@ -167,10 +168,10 @@ def _broadcast(e: Expander, node: Node, x: Tensor, shape: Tensor) -> Tensor:
 
 @imports("BroadcastArgs")
 def _broadcast_shapes(e: Expander, node: Node, a: Tensor, b: Tensor) -> Tensor:
-    return e.constant(np.broadcast_shapes(integers(a), integers(b)), a.dtype)
+    return e.constant(broadcast(tuple(integers(a)), tuple(integers(b))), a.dtype)
 
 
-@imports("ListDiff")
+@imports("ListDiff", ranks="1")
 def _difference(e: Expander, node: Node, x: Tensor, removed: Tensor) -> list[Tensor]:
     """tf.tensordot finds its free axes with this."""
     values = values_of(x)
@@ -192,7 +193,7 @@ def _square_batch_blocks(e: Expander, node: Node, x: Tensor, amounts: Tensor) ->
     return e.move(kind, x, [node.integer("block_size")] * 2, movement.pairs(integers(amounts)))
 
 
-@imports("MatrixBandPart")
+@imports("MatrixBandPart", ranks="2+")
 def _band(e: Expander, node: Node, x: Tensor, below: Tensor, above: Tensor) -> Tensor:
     """Causal attention makes its mask with this. A negative width keeps the whole triangle."""
     lower, upper = integer(below), integer(above)

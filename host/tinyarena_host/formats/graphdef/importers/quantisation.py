@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from ....graph import Tensor
-from ....graph.errors import Unsupported
-from ....graph.operands import values_of
+from ....graph.errors import BadOperands, Unsupported
+from ....graph.operands import expect, number, values_of
 from ...translate.expander import Expander
 from ..nodes import Node
 from .registry import imports
@@ -16,10 +18,12 @@ from .registry import imports
 def _fake_quantise(e: Expander, node: Node, x: Tensor, *bounds: Tensor) -> Tensor:
     """Round to a grid that is nudged to hold zero."""
     stated = np.array([node.real("min", -6), node.real("max", 6)], np.float32)
+    fits = len(bounds) == 2 and bounds[0].shape == bounds[1].shape and all(b.dtype == np.float32 for b in bounds)
+    expect(fits or not bounds, "its range is not two floats of one shape")
     low, high = (values_of(bound) for bound in bounds) if bounds else stated
     bits = node.integer("num_bits", 8)
     if not 2 <= bits <= 16 or not np.all(low < high):
-        raise ValueError("its range is empty, or its number of bits is not from 2 to 16")
+        raise BadOperands("its range is empty, or its number of bits is not from 2 to 16")
     first, last = np.float32(node.flag("narrow_range")), np.float32(2**bits - 1)
     step = (high - low) / (last - first)
     zero = np.floor(np.clip(first - low / step, first, last) + np.float32(0.5))
@@ -36,12 +40,13 @@ def _dequantise(e: Expander, node: Node, x: Tensor, low: Tensor, high: Tensor) -
             "TF1's quantised arithmetic is not supported, only its compressed weights",
             "Export the float graph, and quantise it with --calibrate",
         )
-    least, most = (float(values_of(bound).item()) for bound in (low, high))
+    least, most = (float(number(bound)) for bound in (low, high))
+    expect(x.dtype.kind in "iu" and math.isfinite(most - least), "its values are no integers, or its range has no end")
     limits, stored = np.iinfo(x.dtype), x.data.astype(np.float64)
     step = (most - least) / (limits.max - limits.min)
     mode = node.text("mode", "MIN_COMBINED")
     if mode == "SCALED":
         lowest = limits.min + node.flag("narrow_range")
         return e.constant(stored * max(most / limits.max, least / lowest if limits.min else 0), np.float32)
-    start = round(least / step) * step if mode == "MIN_FIRST" and step else least
+    start = np.rint(least / step) * step if mode == "MIN_FIRST" and step else least
     return e.constant(start + (stored - limits.min) * step, np.float32)

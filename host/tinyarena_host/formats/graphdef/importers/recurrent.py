@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ....graph import Tensor
-from ....graph.operands import integer
+from ....graph.operands import expect, integer
 from ...translate import activations, layers, movement
 from ...translate.expander import Expander
 from ...translate.recurrent import check_time_steps, gru_blend
@@ -17,6 +17,7 @@ def _affine(e: Expander, x: Tensor, state: Tensor, weights: Tensor, bias: Tensor
 
 @imports("LSTMBlockCell")
 def _lstm_cell(e: Expander, node: Node, x: Tensor, cell: Tensor, state: Tensor, *parameters: Tensor) -> list[Tensor]:
+    expect(len(parameters) == 5, "it has not five tensors of weights")
     weights, peep_input, peep_forget, peep_output, bias = parameters
     is_second_version = node.kind == "BlockLSTMV2"
     parts = movement.split(e, _affine(e, x, state, weights, bias), 1, 4)
@@ -36,7 +37,7 @@ def _lstm_cell(e: Expander, node: Node, x: Tensor, cell: Tensor, state: Tensor, 
     return [admit, cell, forget, reveal, candidate, squashed, e.op("MUL", squashed, reveal)]
 
 
-@imports("BlockLSTM", "BlockLSTMV2")
+@imports("BlockLSTM", "BlockLSTMV2", ranks="0+ 3")
 def _lstm(
     e: Expander, node: Node, length: Tensor, x: Tensor, cell: Tensor, state: Tensor, *rest: Tensor
 ) -> list[Tensor]:
@@ -51,6 +52,7 @@ def _lstm(
 
 @imports("GRUBlockCell")
 def _gru_cell(e: Expander, node: Node, x: Tensor, state: Tensor, *parameters: Tensor) -> list[Tensor]:
+    expect(len(parameters) == 4, "it has not four tensors of weights")
     gate_weights, candidate_weights, gate_bias, candidate_bias = parameters
     reset, update = movement.split(e, e.op("LOGISTIC", _affine(e, x, state, gate_weights, gate_bias)), 1, 2)
     candidate = e.op("TANH", _affine(e, x, e.op("MUL", state, reset), candidate_weights, candidate_bias))

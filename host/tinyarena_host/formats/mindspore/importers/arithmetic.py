@@ -10,7 +10,7 @@ import numpy as np
 
 from ....graph import Quantisation, Tensor
 from ....graph.errors import CUT_IT_OFF, Unsupported
-from ....graph.operands import axis_of, integer, integers, values_of
+from ....graph.operands import axis_of, expect, integer, integers, number
 from ...translate import activations, layers, movement
 from ...translate.expander import Expander
 from ..nodes import Node
@@ -62,7 +62,8 @@ def activated(e: Expander, node: Node, x: Tensor) -> Tensor:
     name = node.attributes.get("activation", "NONE")
     if name in _PLAIN_ACTIVATIONS:
         return e.op(_PLAIN_ACTIVATIONS[name], x)
-    if name not in _ACTIVATIONS:
+    needs_parameters = name in ("ELU", "LEAKY_RELU", "HARD_TANH", "THRESHOLDRELU") and node.kind != "Activation"
+    if name not in _ACTIVATIONS or needs_parameters:
         raise Unsupported(f"the activation {name} is not supported", CUT_IT_OFF)
     return _ACTIVATIONS[name](e, x, node)
 
@@ -74,11 +75,11 @@ def fused(e: Expander, node: Node, layer: Callable[[str], Tensor]) -> Tensor:
 
 
 @imports(*_SAME_OPERANDS)
-def _renamed(e: Expander, node: Node, *operands: Tensor) -> Tensor:
+def _renamed(e: Expander, node: Node, x: Tensor, *others: Tensor) -> Tensor:
     kind = _SAME_OPERANDS[node.kind]
     if "activation" not in node.attributes:
-        return e.op(kind, *operands)
-    return fused(e, node, lambda name: e.op(kind, *operands, fused_activation_function=name))
+        return e.op(kind, x, *others)
+    return fused(e, node, lambda name: e.op(kind, x, *others, fused_activation_function=name))
 
 
 @imports(*activations.COMPARISONS)
@@ -92,8 +93,8 @@ def _composed(e: Expander, node: Node, x: Tensor) -> Tensor:
 
 
 @imports("AddN", "Eltwise")
-def _combine(e: Expander, node: Node, *terms: Tensor) -> Tensor:
-    return reduce(lambda total, term: e.op(node.attributes.get("mode", "ADD"), total, term), terms)
+def _combine(e: Expander, node: Node, first: Tensor, *terms: Tensor) -> Tensor:
+    return reduce(lambda total, term: e.op(node.attributes.get("mode", "ADD"), total, term), terms, first)
 
 
 @imports("Select", "Where")
@@ -107,9 +108,8 @@ def _sloped(e: Expander, node: Node, x: Tensor) -> Tensor:
 
 
 @imports("Clip")
-def _clip(e: Expander, node: Node, x: Tensor, *bounds: Tensor) -> Tensor:
-    low, high = [values_of(bound).item() for bound in bounds] or (node["min"], node["max"])
-    return activations.clip(e, x, low, high)
+def _clip(e: Expander, node: Node, x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Tensor:
+    return activations.clip(e, x, number(low) if low else node["min"], number(high) if high else node["max"])
 
 
 def _linear(e: Expander, x: Tensor, scale: float, shift: float) -> Tensor:
@@ -124,13 +124,15 @@ def _power(e: Expander, node: Node, x: Tensor, exponent: Tensor) -> Tensor:
 
 @imports("ExpFusion")
 def _exponential(e: Expander, node: Node, x: Tensor) -> Tensor:
+    expect(node["base"] == -1 or node["base"] > 0, f"its base is {node['base']}")
     rate = 1 if node["base"] == -1 else math.log(node["base"])
     return e.op("EXP", _linear(e, x, node["scale"] * rate, node["shift"] * rate))
 
 
 @imports("Softmax")
 def _softmax(e: Expander, node: Node, x: Tensor) -> Tensor:
-    (axis,) = node["axes"] or [-1]
+    axis, *others = node["axes"] or [-1]
+    expect(not others, "it has several axes")
     e.quantisation = _fixed_range("SOFTMAX", x)
     return layers.softmax(e, x, axis)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ....graph import Array, Tensor
 from ....graph.errors import CUT_IT_OFF, Unsupported
-from ....graph.operands import axis_of, values_of
+from ....graph.operands import axis_of, expect, values_of
 from ....graph.window import same_padding
 from ...translate import layers, movement
 from ...translate.expander import Expander
@@ -45,19 +45,20 @@ def _window(node: Node) -> Window:
     return Window(node["strides"][-2:], padding, node["dilations"][-2:] or (1, 1))
 
 
-@imports("Conv2DFusion")
+@imports("Conv2DFusion", ranks="4 4")
 @_on_images
 def _convolution(e: Expander, node: Node, x: Tensor, filters: Tensor, bias: Tensor | None = None) -> Tensor:
     filters = _channels_last(e, node, filters)
     return fused(e, node, lambda name: layers.convolve(e, x, filters, bias, _window(node), name))
 
 
-@imports("Conv2dTransposeFusion")
+@imports("Conv2dTransposeFusion", ranks="4 4")
 @_on_images
 def _transposed(e: Expander, node: Node, x: Tensor, filters: Tensor, bias: Tensor | None = None) -> Tensor:
     """The weights are [inputs, height, width, outputs of one group]."""
     filters, window = _channels_last(e, node, filters), _window(node)
     pads = [0] * 4 if isinstance(window.padding, str) else list(window.padding)
+    expect(len(node["extra"]) in (0, 2), f"its output padding is {node['extra']}")
     size = []
     for axis, extra in enumerate(node["extra"] or (0, 0)):
         length, stride = x.shape[axis + 1], window.strides[axis]
@@ -81,13 +82,14 @@ def _transposed(e: Expander, node: Node, x: Tensor, filters: Tensor, bias: Tenso
     return activated(e, node, e.op("ADD", whole, bias) if bias else whole)
 
 
-@imports("AvgPoolFusion", "MaxPoolFusion")
+@imports("AvgPoolFusion", "MaxPoolFusion", ranks="4")
 @_on_images
 def _pool(e: Expander, node: Node, x: Tensor) -> Tensor:
     kind = "AVERAGE_POOL_2D" if node.kind == "AvgPoolFusion" else "MAX_POOL_2D"
     if node["is_global"]:
         return activated(e, node, layers.pool(e, kind, x, x.shape[1:3], Window((1, 1), "VALID")))
     kernel, strides, pads = node["kernel"][-2:], node["strides"][-2:], list(node["pads"] or [0] * 4)
+    expect(len(kernel) == len(strides) == 2 and min(strides) > 0 and len(pads) == 4, "its window does not fit an image")
     if node["rounds_up"]:
         for axis in (0, 1):
             spare = x.shape[axis + 1] + pads[2 * axis] + pads[2 * axis + 1] - kernel[axis]
@@ -96,7 +98,7 @@ def _pool(e: Expander, node: Node, x: Tensor) -> Tensor:
     return activated(e, node, layers.pool(e, kind, x, kernel, window))
 
 
-@imports("FullConnection")
+@imports("FullConnection", ranks="0+ 2")
 def _dense(e: Expander, node: Node, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
     rows = e.reshape(x, (-1, weights.shape[1]))
     result = fused(e, node, lambda name: layers.dense(e, rows, weights, bias, name))
@@ -113,7 +115,7 @@ def _matrix_product(e: Expander, node: Node, a: Tensor, b: Tensor, bias: Tensor 
     return activated(e, node, e.op("ADD", product, bias) if bias else product)
 
 
-@imports("BiasAdd")
+@imports("BiasAdd", ranks="1+")
 def _bias(e: Expander, node: Node, x: Tensor, bias: Tensor) -> Tensor:
     """The runtime adds along the last axis whatever the format says, where that is possible."""
     return e.op("ADD", x, bias if x.shape[-1] == bias.size else layers.per_channel(e, bias, x, 1))
@@ -125,15 +127,16 @@ def _scale(e: Expander, node: Node, x: Tensor, scale: Tensor, offset: Tensor | N
     return activated(e, node, e.op("ADD", result, layers.per_channel(e, offset, x, node["axis"])) if offset else result)
 
 
-@imports("PReLUFusion")
+@imports("PReLUFusion", ranks="1+")
 def _prelu(e: Expander, node: Node, x: Tensor, slopes: Tensor) -> Tensor:
     is_last = slopes.size in (1, x.shape[-1])
     return e.op("PRELU", x, e.reshape(slopes, (-1,) if is_last else (-1, *[1] * (len(x.shape) - 2))))
 
 
-@imports("BatchNorm", "FusedBatchNorm")
+@imports("BatchNorm", "FusedBatchNorm", ranks="1+")
 def _batch_norm(e: Expander, node: Node, x: Tensor, *operands: Tensor) -> Tensor:
     """The runtime takes the last axis for the channels, where that is possible."""
+    expect(len(operands) >= (2 if node.kind == "BatchNorm" else 4), "it lacks its moments")
     flat = [e.reshape(operand, (-1,)) for operand in operands[: 2 if node.kind == "BatchNorm" else 4]]
     shaped = flat if x.shape[-1] == flat[0].size else [layers.per_channel(e, values, x, 1) for values in flat]
     scale, offset = shaped[:2] if len(shaped) == 4 else (None, None)
@@ -161,23 +164,22 @@ def _l2_normalise(e: Expander, node: Node, x: Tensor) -> Tensor:
     return activated(e, node, e.op("MUL", x, e.op("RSQRT", e.op("MAXIMUM", energy, node["epsilon"]))))
 
 
-@imports("LRN")
+@imports("LRN", ranks="1+")
 @_on_images
 def _local_response(e: Expander, node: Node, x: Tensor) -> Tensor:
     return layers.local_response(e, x, node["radius"], node["bias"], node["alpha"], node["beta"])
 
 
-@imports("DepthToSpace", "SpaceToDepth")
+@imports("DepthToSpace", "SpaceToDepth", ranks="4")
 @_on_images
 def _depth_blocks(e: Expander, node: Node, x: Tensor) -> Tensor:
     if node.attributes.get("mode") == "CRD":  # the channel varies slowest, not fastest
-        x = e.reshape(
-            e.transpose(e.reshape(x, (-1, x.shape[3] // node["block"] ** 2, node["block"] ** 2)), (0, 2, 1)), x.shape
-        )
+        area = max(node["block"] ** 2, 1)
+        x = e.reshape(e.transpose(e.reshape(x, (-1, x.shape[3] // area, area)), (0, 2, 1)), x.shape)
     return e.move("DEPTH_TO_SPACE" if node.kind == "DepthToSpace" else "SPACE_TO_DEPTH", x, block_size=node["block"])
 
 
-@imports("Resize")
+@imports("Resize", ranks="4")
 @_on_images
 def _resize(e: Expander, node: Node, x: Tensor, target: Tensor | None = None) -> Tensor:
     kind = {"LINEAR": "RESIZE_BILINEAR", "NEAREST": "RESIZE_NEAREST_NEIGHBOR"}.get(node["method"])
@@ -200,6 +202,7 @@ def _nearest_below(e: Expander, x: Tensor, size: list[int]) -> Tensor:
 
 def _target_size(node: Node, x: Tensor, given: Array) -> list[int]:
     """One, two or four numbers: sizes if they are integers, and otherwise factors."""
+    expect(len(given) in (1, 2, 4) and np.isfinite(given * 2.0**31).all(), "its size is not one, two or four numbers")
     if len(given) == 4:
         given = given[2:] if node.is_channels_first else given[1:3]
     is_factor = given.dtype.kind == "f" or len(given) == 1

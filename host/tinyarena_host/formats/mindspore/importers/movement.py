@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ....graph import Tensor
-from ....graph.operands import axis_of, integer, integers, values_of
+from ....graph.operands import axis_of, broadcast, expect, integer, integers, number
 from ...translate import movement
 from ...translate.expander import Expander
 from ..nodes import Node
@@ -36,7 +36,9 @@ def _fill(e: Expander, node: Node, first: Tensor, second: Tensor) -> Tensor:
 
 @imports("ConstantOfShape")
 def _constant_of_shape(e: Expander, node: Node, shape: Tensor) -> Tensor:
-    return movement.fill(e, integers(shape), e.constant(node["value"][0], running_type(node["type"])))
+    return movement.fill(
+        e, integers(shape), e.constant(number(e.constant(node["value"][:1])), running_type(node["type"]))
+    )
 
 
 @imports("ZerosLike", "OnesLike")
@@ -47,7 +49,7 @@ def _like(e: Expander, node: Node, x: Tensor) -> Tensor:
 @imports("Reshape")
 def _reshape(e: Expander, node: Node, x: Tensor, shape: Tensor) -> Tensor:
     """A size of zero keeps the input's."""
-    return e.reshape(x, [size or x.shape[axis] for axis, size in enumerate(integers(shape))])
+    return e.reshape(x, [size or x.shape[axis_of(x, axis)] for axis, size in enumerate(integers(shape))])
 
 
 @imports("Flatten")
@@ -62,8 +64,11 @@ def _squeeze(e: Expander, node: Node, x: Tensor, axes: Tensor | None = None) -> 
 
 @imports("Unsqueeze", "ExpandDims")
 def _unsqueeze(e: Expander, node: Node, x: Tensor, listed: Tensor | None = None) -> Tensor:
-    axes = integers(listed) if listed else node["axes"]
-    return e.reshape(x, np.expand_dims(np.broadcast_to(0, x.shape), axes).shape)
+    expect(listed or node.kind == "Unsqueeze", "it names no axis")
+    axes, shape = integers(listed) if listed else node["axes"], list(x.shape)
+    for axis in sorted(axis_of(x, axis, len(axes)) for axis in axes):
+        shape.insert(axis, 1)
+    return e.reshape(x, shape)
 
 
 @imports("Transpose")
@@ -87,11 +92,17 @@ def _split(e: Expander, node: Node, x: Tensor) -> Sequence[Tensor]:
     return movement.split(e, x, node["axis"], node["sizes"] if any(node["sizes"]) else len(node.outputs))
 
 
+def _axes(x: Tensor, named: list[int], count: int) -> list[int]:
+    """The first `count` axes, unless the node names as many others."""
+    expect(len(named) in (0, count), f"it names {len(named)} axes for {count} values")
+    return [axis_of(x, axis) for axis in named or range(count)]
+
+
 @imports("SliceFusion")
 def _slice(e: Expander, node: Node, x: Tensor, begin: Tensor, size: Tensor) -> Tensor:
     starts, sizes = [0] * len(x.shape), [-1] * len(x.shape)
-    given = list(zip(integers(begin), integers(size), strict=True))
-    for axis, (start, length) in zip(node["axes"] or range(len(given)), given, strict=True):
+    given = list(zip(integers(begin), integers(size, begin.size), strict=True))
+    for axis, (start, length) in zip(_axes(x, node["axes"], len(given)), given, strict=True):
         starts[axis], sizes[axis] = start, length
     return movement.box(e, x, starts, sizes)
 
@@ -103,14 +114,14 @@ def _crop(e: Expander, node: Node, x: Tensor, like: Tensor) -> Tensor:
 
 
 @imports("StridedSlice")
-def _strided_slice(e: Expander, node: Node, x: Tensor, *bounds: Tensor) -> Tensor:
+def _strided_slice(e: Expander, node: Node, x: Tensor, begins: Tensor, ends: Tensor, *others: Tensor) -> Tensor:
     """With four bounds it is ONNX's slice, whose third names the axes."""
-    lists = [integers(bound) for bound in bounds]
+    lists = [integers(bound, begins.size) for bound in (begins, ends, *others)]
     if len(lists) < 4:
         return movement.strided_slice(e, x, [*lists, [1] * len(lists[0])][:3], node.__getitem__)
     parts = [slice(None)] * len(x.shape)
-    for begin, end, axis, step in zip(*lists, strict=True):
-        parts[axis] = slice(begin, end, step)
+    for begin, end, axis, step in zip(*lists[:4], strict=True):
+        parts[axis_of(x, axis)] = slice(begin, end, step)
     return e.slice(x, parts)
 
 
@@ -130,8 +141,9 @@ def _gather_nd(e: Expander, node: Node, x: Tensor, indices: Tensor) -> Tensor:
 
 
 @imports("OneHot")
-def _one_hot(e: Expander, node: Node, indices: Tensor, depth: Tensor, *values: Tensor) -> Tensor:
-    on, off = values if len(values) == 2 else reversed(movement.unstack(e, values[0]))
+def _one_hot(e: Expander, node: Node, indices: Tensor, depth: Tensor, on: Tensor, off: Tensor | None = None) -> Tensor:
+    if off is None:
+        off, on = movement.unstack(e, e.reshape(on, (2,)))
     return movement.one_hot(e, indices, integer(depth), e.reshape(on, ()), e.reshape(off, ()), node["axis"])
 
 
@@ -139,7 +151,7 @@ def _one_hot(e: Expander, node: Node, indices: Tensor, depth: Tensor, *values: T
 def _pad(e: Expander, node: Node, x: Tensor, amounts: Tensor | None = None, value: Tensor | None = None) -> Tensor:
     filler = node["value"]
     if value:
-        stored = values_of(value).item()
+        stored = number(value)
         filler = (stored - value.zero_point) * value.scale if value.quantisation else stored
     return movement.pad(e, x, integers(amounts) if amounts else node["amounts"], node["mode"], filler)
 
@@ -149,7 +161,7 @@ def _tile(e: Expander, node: Node, x: Tensor, multiples: Tensor) -> Tensor:
     given, repeats = integers(multiples), [1] * len(x.shape)
     if len(given) >= len(x.shape):
         return movement.tile(e, x, given)
-    for axis, count in zip(node["axes"] or range(len(given)), given, strict=True):
+    for axis, count in zip(_axes(x, node["axes"], len(given)), given, strict=True):
         repeats[axis] = count
     return movement.tile(e, x, repeats)
 
@@ -157,11 +169,12 @@ def _tile(e: Expander, node: Node, x: Tensor, multiples: Tensor) -> Tensor:
 @imports("BroadcastTo")
 def _broadcast(e: Expander, node: Node, x: Tensor, shape: Tensor | None = None) -> Tensor:
     sizes = integers(shape) if shape else node["shape"]
-    return e.move("BROADCAST_TO", x, np.broadcast_shapes(x.shape, [1 if size == -1 else size for size in sizes]))
+    return e.move("BROADCAST_TO", x, broadcast(x.shape, tuple(1 if size == -1 else size for size in sizes)))
 
 
 @imports("SpaceToBatch", "SpaceToBatchND", "BatchToSpace", "BatchToSpaceND")
 def _batch_blocks(e: Expander, node: Node, x: Tensor, *operands: Tensor) -> Tensor:
+    expect(len(operands) in (0, 2), "it has blocks but no margins")
     block, amounts = [integers(operand) for operand in operands] or (node["block"], node["amounts"])
     kind = "SPACE_TO_BATCH_ND" if node.kind.startswith("Space") else "BATCH_TO_SPACE_ND"
     return e.move(kind, x, block, movement.pairs(amounts))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ....graph import Array, Tensor
 from ....graph.errors import CUT_IT_OFF, Unsupported
-from ....graph.operands import integers, values_of
+from ....graph.operands import check_rank, expect, integers, reshaped, values_of
 from ...translate import layers, movement
 from ...translate.expander import Expander
 from ...translate.recurrent import check_time_steps, gru_blend, lstm_step
@@ -28,13 +28,15 @@ class _Weights(NamedTuple):
     bias: Array
 
 
-def _weights(gates: int, inputs: Tensor, state: Tensor, bias: Tensor) -> _Weights:
+def _shaped(values: Array, *shape: int) -> Array:
+    return values.reshape(reshaped(values.shape, shape))
+
+
+def _weights(gates: int, initial: Tensor, inputs: Tensor, state: Tensor, bias: Tensor) -> _Weights:
     """The bias comes in two halves, which add up."""
-    directions, units = inputs.shape[0], state.shape[-1]
-    by_gate = (directions, gates, units, -1)
-    halves = values_of(bias).reshape(directions, 2, gates, units)
-    of_inputs, of_state = (values_of(x).reshape(by_gate) for x in (inputs, state))
-    return _Weights(of_inputs, of_state, halves.sum(axis=1))
+    directions, _, units = initial.shape
+    of_inputs, of_state = (_shaped(values_of(x), directions, gates, units, -1) for x in (inputs, state))
+    return _Weights(of_inputs, of_state, _shaped(values_of(bias), directions, 2, gates, units).sum(axis=1))
 
 
 def _flat_weights(node: Node, flat: Tensor, features: int, directions: int, units: int) -> _Weights:
@@ -42,13 +44,13 @@ def _flat_weights(node: Node, flat: Tensor, features: int, directions: int, unit
     values, rows = values_of(flat).ravel(), 4 * units
     matrices, bias = np.split(values, [directions * rows * (features + units)])
     if len(bias) == 2 * directions * rows:
-        inputs, state = np.split(matrices.reshape(directions, -1), [rows * features], axis=1)
+        inputs, state = np.split(_shaped(matrices, directions, -1), [rows * features], axis=1)
         bias = bias.reshape(directions, 2, rows).sum(axis=1)
     else:
         inputs, state = np.split(matrices, [directions * rows * features])
     bias = bias if node["has_bias"] and bias.size else np.zeros(directions * rows, np.float32)
     by_gate = (directions, 4, units, -1)
-    return _Weights(inputs.reshape(by_gate), state.reshape(by_gate), bias.reshape(by_gate[:3]))
+    return _Weights(_shaped(inputs, *by_gate), _shaped(state, *by_gate), _shaped(bias, *by_gate[:3]))
 
 
 def _affine(e: Expander, weights: _Weights, direction: int, gate: int) -> Callable[[Tensor, Tensor], Tensor]:
@@ -73,15 +75,19 @@ def _unroll(e: Expander, x: Tensor, initial: _State, steps: list[_Step], directi
     return [whole, *(movement.stack(e, parts) for parts in zip(*finals, strict=True))]
 
 
-@imports("LSTM")
+@imports("LSTM", ranks="3")
 def _lstm(e: Expander, node: Node, x: Tensor, *operands: Tensor) -> list[Tensor]:
     is_flat = len(operands) == 3
     has_extras = node["zoneout_cell"] or node["zoneout_hidden"] or node["projection"] or node["layers"] > 1
     if has_extras or len(operands) not in (3, 5):
         raise Unsupported("an LSTM with zoneout, a projection or several layers in one is not supported", CUT_IT_OFF)
     state, cell = operands[:2] if is_flat else operands[3:]
+    check_rank(state, "3")
     directions, _, units = state.shape
-    weights = _flat_weights(node, operands[2], x.shape[2], directions, units) if is_flat else _weights(4, *operands[:3])
+    if is_flat:
+        weights = _flat_weights(node, operands[2], x.shape[2], directions, units)
+    else:
+        weights = _weights(4, state, *operands[:3])
 
     def step_of(direction: int) -> _Step:
         gates = {name: _affine(e, weights, direction, at) for at, name in enumerate("ifco" if is_flat else "iofc")}
@@ -92,9 +98,10 @@ def _lstm(e: Expander, node: Node, x: Tensor, *operands: Tensor) -> list[Tensor]
     return [e.reshape(sequence, (*x.shape[:2], -1)) if is_flat else sequence, *final]
 
 
-@imports("GRU")
+@imports("GRU", ranks="3 0+ 0+ 0+ 3")
 def _gru(e: Expander, node: Node, x: Tensor, *operands: Tensor) -> list[Tensor]:
-    weights, initial = _weights(3, *operands[:3]), operands[3]
+    expect(len(operands) >= 4, "it lacks its weights or its initial state")
+    weights, initial = _weights(3, operands[3], *operands[:3]), operands[3]
     if len(operands) > 4 and set(integers(operands[4])) != {x.shape[0]}:
         raise Unsupported("it runs over only a part of each sequence", "Export the model without sequence lengths")
 

@@ -2,6 +2,5 @@
 
 from ...translate.registry import Registry
 
-# An importer takes an `Expander`, the `Node` and then each input tensor, and returns the output or outputs.
 IMPORTERS = Registry()
 imports = IMPORTERS.register
