@@ -32,6 +32,11 @@ def is_built_in(frontend: str) -> bool:
     return frontend in (SPEECH, WAVEFORM)
 
 
+def frame_size(options: SensorOptions, own_frontend: Graph | None) -> int:
+    """How many features a frame has, for any front end but `waveform`."""
+    return (own_frontend or speech_graph(options.rate)).outputs[0].size
+
+
 def audio_equipment(build: Build, options: SensorOptions, own_frontend: Graph | None = None) -> Equipment:
     if len(build.graph.inputs) != 1 or not build.graph.inputs[0].size:
         raise TinyArenaError(

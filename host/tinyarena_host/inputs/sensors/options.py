@@ -43,6 +43,9 @@ class SensorOptions(Options):
         _NUMBERS, "M[,M...]", "subtract this from readings or pixels: one value, or one for each channel", kept=True
     )
     std: Sequence[float] | None = option(_DIVISORS, "S[,S...]", "then divide by this", kept=True)
+    window: int | None = option(
+        COUNT, "N", "readings, or frames of sound, in a window (default: as the model's input has it)", kept=True
+    )
     hop: int | None = option(
         COUNT,
         "N",

@@ -9,6 +9,7 @@ import numpy as np
 from tinyarena.kernels import motion
 
 from ...graph import Array, Tensor
+from ...graph.errors import TinyArenaError
 from ...program.steps import Helper
 from .elements import CARRIERS, per_channel
 from .helpers import host_helper
@@ -26,6 +27,8 @@ def reading_layout(tensor: Tensor, options: SensorOptions) -> ReadingLayout:
     """The last dimension is the reading, unless the options count channels that only another layout has."""
     sizes = [size for size in tensor.shape if size != 1]
     width = sizes[-1] if len(sizes) > 1 else (1, *tensor.shape)[-1]
+    if options.window:
+        return _layout_of_window(tensor, options.window)
     channels = _channels_named(tensor, options)
     if channels and channels != width:
         if len(sizes) > 1 and channels == sizes[0]:
@@ -33,6 +36,15 @@ def reading_layout(tensor: Tensor, options: SensorOptions) -> ReadingLayout:
         if len(sizes) == 1 and tensor.size % channels == 0:
             width = channels
     return ReadingLayout(tensor.size // width, width)
+
+
+def _layout_of_window(tensor: Tensor, length: int) -> ReadingLayout:
+    sizes = [size for size in tensor.shape if size != 1]
+    if tensor.size % length or (len(sizes) > 1 and length not in (sizes[0], sizes[-1])):
+        raise TinyArenaError(
+            f"the input '{tensor.name}' of shape {tensor.shape} holds no window of {length} readings. Correct --window."
+        )
+    return ReadingLayout(length, tensor.size // length, channels_first=len(sizes) > 1 and length != sizes[0])
 
 
 def _channels_named(tensor: Tensor, options: SensorOptions) -> int | None:
