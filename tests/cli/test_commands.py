@@ -155,3 +155,16 @@ def test_the_public_names():
         tinyarena_host.load("no such model")
     with pytest.raises(TypeError, match="lables"):
         tinyarena_host.load("no such model", lables="x")
+
+
+@pytest.mark.parametrize("fault", [TypeError, KeyError, ValueError, ZeroDivisionError])
+def test_a_fault_of_ours_is_not_blamed_on_the_file(fault, monkeypatch, capsys, tmp_path):
+    def broken(*_, **__):
+        raise fault("a bug")
+
+    monkeypatch.setattr("tinyarena_host.program.builder.Builder.emit", broken)
+    (tmp_path / "m.tflite").write_bytes(classifier().data)
+    assert main(["build", str(tmp_path / "m.tflite"), "-o", str(tmp_path / "m.arena")]) == 70
+    message = capsys.readouterr().err
+    assert "a fault in tinyarena" in message and "damaged" not in message
+    assert not (tmp_path / "m.arena").exists()

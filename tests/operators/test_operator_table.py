@@ -1,6 +1,5 @@
 """The list of operators, and the pages about it."""
 
-
 import pytest
 from ai_edge_litert.schema_py_generated import BuiltinOperator
 

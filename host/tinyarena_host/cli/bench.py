@@ -11,9 +11,10 @@ from ..api.bench import bench
 from ..compiler.build import WEIGHTS
 from ..native import ARCHS
 from .board_progress import board_progress
-from .common import HOME_NAMES, short_name, show_notes, show_table
+from .common import HOME_NAMES, short_name, show_notes
 from .options import add_model_arguments
 from .running import add_running_arguments, running_keywords
+from .tables import show_table
 
 HELP = "time a model per step: in the simulator, on a board, or as an estimate for a CPU"
 

@@ -8,9 +8,10 @@ from collections import Counter
 import numpy as np
 
 from ..api.eval import Evaluation, eval
-from .common import printable, show_notes, show_table
+from .common import printable, show_notes
 from .options import add_model_arguments
 from .running import add_running_arguments, running_keywords, sample_progress
+from .tables import show_table
 
 HELP = "measure a classifier's accuracy on labelled data"
 

@@ -11,8 +11,9 @@ from ..api.inspect import inspect
 from ..graph.errors import ModelRefused, Problem, TinyArenaError
 from ..native import ARCHS
 from ..report.summary import USUAL_ARCH
-from .common import HOME_NAMES, printable, short_name, show_notes, show_table
+from .common import HOME_NAMES, printable, short_name, show_notes
 from .options import add_model_arguments, build_keywords
+from .tables import show_table
 
 HELP = "show a model's tensors, steps, work and RAM"
 

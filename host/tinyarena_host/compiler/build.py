@@ -6,9 +6,9 @@ import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import wraps
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from tinyarena import Model, predict
+from tinyarena import predict
 from tinyarena.kernels import convert
 
 from .. import arena, native
@@ -91,29 +91,6 @@ class Build:
                 *(native.compile_helper(helper, arch) for helper in self.helpers),
             )
         ]
-
-    # OLD-NAMES-BEGIN: until their callers use the functions
-    def arena(self, archs: Sequence[str] = ()) -> bytes:
-        from .export import arena_of
-
-        return arena_of(self, archs)
-
-    def simulate(self, engine: str = "auto", weights: str = "auto") -> Model:
-        from .simulator import simulate
-
-        return simulate(self, engine, weights)
-
-    def footprint(self, arch: str | None) -> Any:
-        from .footprint import measure_footprint
-
-        return measure_footprint(self, arch)
-
-    def ram(self, arch: str | None) -> Any:
-        from .footprint import measure_ram
-
-        return measure_ram(self, arch)
-
-    # OLD-NAMES-END
 
 
 def build_graph(graph: Graph, name: str = "model") -> Build:

@@ -13,7 +13,8 @@ def choose_labels(graph: Graph, options: BuildOptions, wake_word: str | None) ->
     """Those of --labels; or else the model's own, if they suit it; or else the wake word."""
     output = graph.outputs[0]
     labels = graph.labels if _suit(graph.labels, output) else []
-    if options.labels is not None and not _suit(labels := read_labels(options.labels), output):
+    notes: list[str] = []
+    if options.labels is not None and not _suit(labels := read_labels(options.labels, notes), output):
         raise TinyArenaError(
             f"{options.labels} has {len(labels)} labels, but the output '{output.name}' has the shape {output.shape}. "
             "Give one label a line for each score, in the model's order."
@@ -25,7 +26,7 @@ def choose_labels(graph: Graph, options: BuildOptions, wake_word: str | None) ->
                 "Give the microWakeWord model that it came with, or leave out --wake-word."
             )
         labels = labels or [wake_word]
-    return Equipment({LABELS: "\n".join(labels).encode()} if labels else {})
+    return Equipment({LABELS: "\n".join(labels).encode()} if labels else {}, notes=notes)
 
 
 def _suit(labels: list[str], output: Tensor) -> bool:

@@ -45,10 +45,3 @@ class BuildOptions(SensorOptions):
         _SHAPES, "1,24,24,1", "fix open dimensions; once for each input", repeated=True
     )
     signature: str | None = option(Kind(str, "a name"), "NAME", "which of a TFLite model's signatures to run")
-
-    # OLD-NAMES-BEGIN: until their callers use the constructor
-    @classmethod
-    def of(cls, **keywords: Any) -> BuildOptions:
-        return cls(**keywords)
-
-    # OLD-NAMES-END

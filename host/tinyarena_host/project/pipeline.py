@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .. import arena
 from ..compiler.build import LABELS, NESTED, Build, Equipment, build_graph
-from ..compiler.simulator import evaluate, run_samples  # noqa: F401 OLD-NAMES
+from ..compiler.simulator import evaluate
 from ..files import PathLike, read_file
 from ..formats import read_model
 from ..graph import Graph, limits
@@ -22,7 +22,6 @@ from ..passes.simplify import simplify
 from .labels import choose_labels
 from .options import BuildOptions
 
-__all__ = ["Build", "evaluate"]  # OLD-NAMES
 _NO_OPTIONS = BuildOptions()
 
 
