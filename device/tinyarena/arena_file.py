@@ -3,6 +3,9 @@
 import struct
 from array import array
 
+from .checksum import crc32
+from .errors import ArenaError
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -39,9 +42,7 @@ ARGUMENTS_AT = 9
 ARGUMENTS_BYTES = 10
 SECTION_WORDS = 11
 
-
-class ArenaError(ValueError):
-    """The file is damaged, or does not match this package or board."""
+_TENSOR_BYTES = 48
 
 
 def damaged(how: str) -> ArenaError:
@@ -49,9 +50,9 @@ def damaged(how: str) -> ArenaError:
 
 
 class ArenaFile:
-    """An arena that starts at `base` in an open binary file."""
+    """An arena that starts at `base` in an open binary file. Given its `checksum`, it has been verified before."""
 
-    def __init__(self, stream: "Any", base: int = 0) -> None:
+    def __init__(self, stream: "Any", base: int = 0, checksum: int | None = None) -> None:
         self.stream = stream
         self.base = base
         stream.seek(base)
@@ -64,15 +65,13 @@ class ArenaFile:
             message = "the arena has format version %d, but this package reads %d: run `tinyarena deploy` on it"
             raise ArenaError(message % (version, FORMAT_VERSION))
         self.checksum = self.number(CHECKSUM) & 0xFFFFFFFF
-        self.verify()
+        if checksum is None:
+            self.verify()
+        elif checksum != self.checksum:
+            raise ArenaError("the arena file was replaced: load the model again")
 
     def verify(self) -> None:
         """Check every byte against the checksum that the file had when it was opened."""
-        try:
-            from binascii import crc32
-        except ImportError:
-            from .checksum import crc32  # type: ignore[assignment]
-
         chunk = memoryview(bytearray(512))
         field = self._field(CHECKSUM)
         total = 0
@@ -128,8 +127,6 @@ class ArenaFile:
 
     def entries(self, slot: int, words_each: int, name: str) -> "list[array[int]]":
         """The structs of a vector that begin with this name."""
-        if self.number(CHECKSUM) & 0xFFFFFFFF != self.checksum:
-            raise ArenaError("the arena file was replaced: load the model again")
         table = self.vector_words(slot, words_each)
         wanted = name.encode()
         entries = (table[at : at + words_each] for at in range(0, len(table), words_each))
@@ -143,6 +140,22 @@ class ArenaFile:
     def attachment(self, name: str) -> bytes | None:
         span = self.attachment_span(name)
         return self.read(*span) if span else None
+
+    def labels_place(self) -> tuple[int, int, int, bytes] | None:
+        """Their span, and the place and bytes of the checksum, by which to tell later that the file is the same."""
+        span, field = self.attachment_span("labels"), self._field(CHECKSUM)
+        return span + (field, self.read(field, 4)) if span and span[1] else None
+
+    def tensors(self) -> "list[tuple[str, int, tuple[int, ...], bytes, int, int]]":
+        """The inputs and then the outputs: name, element type, shape, the scale's bytes, zero point and offset."""
+        at, count = self.vector(TENSORS)
+        found = []
+        for index in range(count):
+            entry = struct.unpack("<4I4s7i", self.read(at + index * _TENSOR_BYTES, _TENSOR_BYTES))
+            name_at, name_size, element_type, offset, scale, zero_point, rank = entry[:7]
+            name = self.read(self.blob(name_at), name_size).decode()
+            found.append((name, element_type, entry[len(entry) - rank :], scale, zero_point, offset))
+        return found
 
     def link(self, section: "array[int]", loader: "Any") -> "Any":
         """The function that a section's machine code is."""

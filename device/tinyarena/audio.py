@@ -2,9 +2,10 @@
 
 from array import array
 
-from .arena_file import ArenaError
 from .buffers import Gauge
+from .errors import ArenaError
 from .kernels import listening
+from .labels import each_label
 from .model import Model
 
 TYPE_CHECKING = False
@@ -38,10 +39,23 @@ class Listener:
         self._frontend = Frontend(models[0], self._sample_bytes, gain)
         self._detectors = tuple(Detector(model, self._frontend.features) for model in models)
         self._gauge = Gauge()
+        self._is_feeding = False
         self.reset()
 
     def feed(self, pcm: "Any", size: int = -1) -> "Words":
         """Take the next samples, or their first `size` bytes. Return the words that they complete, usually none."""
+        self._check_idle()
+        self._is_feeding = True
+        try:
+            return self._feed(pcm, size)
+        finally:
+            self._is_feeding = False
+
+    def _check_idle(self) -> None:
+        if self._is_feeding:
+            raise RuntimeError("feed() is under way: a callback must leave the Listener alone")
+
+    def _feed(self, pcm: "Any", size: int) -> "Words":
         whole = self._gauge.byte_size(pcm)
         if self._gauge.holds_floats or (whole != len(pcm) and whole != len(pcm) * self._sample_bytes):
             raise ValueError(
@@ -68,6 +82,7 @@ class Listener:
 
     def reset(self) -> None:
         """Forget all that has been heard."""
+        self._check_idle()
         self._frontend.reset()
         for detector in self._detectors:
             detector.reset()
@@ -160,6 +175,7 @@ class Detector:
         self._model.reset()
 
     def hear(self) -> "Words":
+        self._model._check_idle()  # before its input is written
         if not self._frames.add(self._state):
             return ()
         self._model.invoke()
@@ -173,7 +189,6 @@ class Detector:
 
 
 def _class_names(model: Model, classes: int) -> "list[str | int]":
-    text = model._file.attachment("labels")
-    names = text.decode().split("\n") if text else []
+    names = [label.decode() for label in each_label(model)]
     # With two labels for one score, it is the second's.
     return [names[(index - classes) % len(names)] if names else index for index in range(classes)]

@@ -1,7 +1,10 @@
-"""What a model fetches from its file only when asked."""
+"""What a model fetches from its file only when asked. The model drops this module again after each use."""
 
-from .arena_file import ArenaError
-from .model import Model, _tidy
+from .arena_file import ArenaFile, damaged
+from .errors import ArenaError
+from .model import _ON_BOARD, Model, _tidy
+from .native import board_loader
+from .protocol import BAD_INDEX, BAD_WINDOW, DIVISION_BY_ZERO
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -9,15 +12,33 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+def parse(model: Model) -> ArenaFile:
+    return ArenaFile(model._stream, model._base, model.checksum)
+
+
+def parse_new(stream: "Any") -> ArenaFile:
+    """A file that no model has loaded."""
+    return ArenaFile(stream)
+
+
+def own_loader() -> "Any":
+    """None if no machine code can run here."""
+    return board_loader() if _ON_BOARD else None
+
+
+def loader_of(model: Model) -> "Any":
+    return model._loader or own_loader()
+
+
 def load_helper(model: Model, name: str) -> "Callable[..., int]":
     if model._run is None:
         raise ValueError("the model is closed")
-    file = model._file
-    section = file.native_section(name, model._loader) if model._loader else None
+    file, loader = parse(model), loader_of(model)
+    section = file.native_section(name, loader) if loader and model.engine == "native" else None
     if section:
         file.verify()  # the file may have changed since it was opened, and damaged code would crash the board
         _tidy()
-        linked: Callable[..., int] = file.link(section, model._loader)
+        linked: Callable[..., int] = file.link(section, loader)
         return linked
     try:
         from .python_engine import helper
@@ -27,19 +48,18 @@ def load_helper(model: Model, name: str) -> "Callable[..., int]":
         raise ArenaError("the arena has no code for %s: deploy the model again with the options for it" % name)
 
 
-def load_nested(model: Model, name: str) -> Model:
-    span = model._file.attachment_span("nested/" + name)
+def fault(status: int, step: int) -> Exception:
+    if status == BAD_WINDOW:
+        return damaged("no longer what was loaded")
+    if status == BAD_INDEX:
+        return IndexError("step %d was given an index outside its tensor: check the model's input" % step)
+    if status == DIVISION_BY_ZERO:
+        return ZeroDivisionError("step %d divided by zero: check the model's input" % step)
+    return ArenaError("step %d failed with status %d" % (step, status))
+
+
+def find_nested(model: Model, name: str) -> int:
+    span = parse(model).attachment_span("nested/" + name)
     if not span:
         raise ArenaError("the arena has no %s: deploy the model with --%s" % (name, name))
-    return Model(model._file.stream, "auto", model.engine, model._loader, span[0])
-
-
-def reopen(path: str) -> "Any":
-    """Open a file that was not there, after finishing an update that a power cut may have interrupted."""
-    from .updating import recover
-
-    recover(path)
-    try:
-        return open(path, "rb")
-    except OSError as error:
-        raise OSError(error.errno, "cannot open %s: put it on the board with `tinyarena deploy`" % path)
+    return span[0]

@@ -5,10 +5,13 @@ import struct
 from array import array
 
 from . import arena_file as fields
-from .arena_file import ArenaError, ArenaFile
+from .arena_file import ArenaFile
+from .errors import ArenaError
+from .extras import loader_of
 from .model import _ON_BOARD, Model, _tidy
 from .protocol import CURSOR_WORDS, LOADED, STREAMED
-from .tensor import Tensor
+from .shape import flat_size
+from .tensor import DTYPES, TYPECODES, Tensor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,26 +24,21 @@ _LISTENER_BYTES = 33 * 1024  # a model with a front end needs that too, and the 
 
 _STEP_WORDS = 10
 _WINDOW_WORDS = 3
-_TENSOR_BYTES = 48
 _CODE_SIZES = (fields.CODE_BYTES, fields.STEPS_BYTES, fields.ARGUMENTS_BYTES)
 
 
-def load(model: Model, path: "Any", base: int, weights: str, engine: str) -> None:
+def load(model: Model, path: "Any", weights: str, engine: str) -> None:
     if weights not in ("auto", "ram", "file"):
         raise ValueError('weights must be "auto", "ram" or "file"')
     if engine not in ("auto", "native", "python"):
         raise ValueError('engine must be "auto", "native" or "python"')
-    if _ON_BOARD and model._loader is None and engine != "python":
-        _tidy()
-        from .native import board_loader
-
-        model._loader = board_loader()
     _tidy()
-    if not hasattr(path, "readinto"):
-        path = model._owned_stream = _open(path, weights)
-    file = model._file = ArenaFile(path, base)
+    model._owns_stream = not hasattr(path, "readinto")
+    model._stream = _open(path, weights) if model._owns_stream else path
+    file = ArenaFile(model._stream, model._base)
     model.checksum = file.checksum
-    _allocate(model, weights, engine)
+    model._labels = file.labels_place()
+    _allocate(model, file, weights, engine)
 
 
 def _open(path: "Any", weights: str) -> "Any":
@@ -48,7 +46,7 @@ def _open(path: "Any", weights: str) -> "Any":
         try:
             return open(path, "rb")
         except OSError:
-            from .extras import reopen
+            from .updating import reopen
 
             return reopen(path)
     if weights == "file":
@@ -59,9 +57,8 @@ def _open(path: "Any", weights: str) -> "Any":
         return BytesIO(file.read())
 
 
-def _allocate(model: Model, weights: str, engine: str) -> None:
-    file = model._file
-    section = _choose_section(model, engine)
+def _allocate(model: Model, file: ArenaFile, weights: str, engine: str) -> None:
+    section = _choose_section(model, file, engine)
     ram_bytes = section[fields.SECTION_RAM_BYTES] if section else file.number(fields.RAM_BYTES)
     code_bytes = sum(section[size] for size in _CODE_SIZES) if section else 0
     model._constants_at, all_weights = file.vector(fields.CONSTANTS)
@@ -74,11 +71,11 @@ def _allocate(model: Model, weights: str, engine: str) -> None:
     free = gc.mem_free() if hasattr(gc, "mem_free") else 0x3FFFFFFF
     try:
         model._ram = bytearray(ram_bytes)  # the large block first, while the heap is least divided
+        _load_code(model, file, section)  # before the weights, which can do with less: on an ESP32 they compete
+        _load_tensors(model, file)
         spare = free - ram_bytes - code_bytes - all_weights - later_bytes
         try_ram = weights == "auto" and spare >= min(max(free // 4, LEAST_ROOM), MOST_ROOM)
         model._constants = mapped or _weight_block(all_weights if try_ram else least_weights, least_weights)
-        _load_code(model, section)
-        _load_tensors(model)
     except MemoryError:
         model.close()
         needed = ram_bytes + code_bytes + least_weights
@@ -92,9 +89,9 @@ def _allocate(model: Model, weights: str, engine: str) -> None:
         file.fill(model._constants_at, model._constants)
 
 
-def _choose_section(model: Model, engine: str) -> "array[int] | None":
-    loader = model._loader
-    section = model._file.native_section("model", loader) if loader and engine != "python" else None
+def _choose_section(model: Model, file: ArenaFile, engine: str) -> "array[int] | None":
+    loader = loader_of(model)
+    section = file.native_section("model", loader) if loader and engine != "python" else None
     if not section and engine != "python":
         if loader:
             problem = "the arena has no machine code for this board: put it there with `tinyarena deploy`"
@@ -104,8 +101,6 @@ def _choose_section(model: Model, engine: str) -> "array[int] | None":
             raise ArenaError(problem)
         if loader:
             print("tinyarena: using the slow python engine, as " + problem)
-    if not section:
-        model._loader = None
     model.engine = "native" if section else "python"
     return section
 
@@ -128,10 +123,9 @@ def _weight_block(wanted: int, least: int) -> bytearray:
         return bytearray(least)
 
 
-def _load_code(model: Model, section: "array[int] | None") -> None:
-    file = model._file
+def _load_code(model: Model, file: ArenaFile, section: "array[int] | None") -> None:
     if section:
-        model._run = file.link(section, model._loader)
+        model._run = file.link(section, loader_of(model))
         model._steps = file.words(file.blob(section[fields.STEPS_AT]), section[fields.STEPS_BYTES] // 4)
         model._arguments = file.words(file.blob(section[fields.ARGUMENTS_AT]), section[fields.ARGUMENTS_BYTES] // 4)
     else:
@@ -148,19 +142,19 @@ def _load_code(model: Model, section: "array[int] | None") -> None:
     model._step_count = file.vector(fields.STEPS)[1]
 
 
-def _load_tensors(model: Model) -> None:
-    file = model._file
-    at, count = file.vector(fields.TENSORS)
+def _load_tensors(model: Model, file: ArenaFile) -> None:
     tensors = []
-    for index in range(count):
-        entry = struct.unpack("<4If7i", file.read(at + index * _TENSOR_BYTES, _TENSOR_BYTES))
-        name_at, name_size, element_type, offset, scale, zero_point, rank = entry[:7]
-        name = file.read(file.blob(name_at), name_size).decode()
-        shape = entry[len(entry) - rank :]
-        tensors.append(Tensor(name, element_type, shape, scale, zero_point, memoryview(model._ram)[offset:]))
+    for name, element_type, shape, scale, zero_point, offset in file.tensors():
+        tensor = Tensor()
+        tensor.name, tensor.dtype, tensor.shape = name, DTYPES[element_type], shape
+        tensor.scale, tensor._exact_scale, tensor.zero_point = struct.unpack("<f", scale)[0], scale, zero_point
+        tensor._typecode = TYPECODES[element_type]
+        tensor._itemsize = struct.calcsize(tensor._typecode)
+        tensor._data = memoryview(model._ram)[offset : offset + flat_size(shape) * tensor._itemsize]
+        tensors.append(tensor)
     input_count = file.number(fields.INPUT_COUNT)
-    model.inputs = tuple(tensors[:input_count])
-    model.outputs = tuple(tensors[input_count:])
+    model._inputs = tuple(tensors[:input_count])
+    model._outputs = tuple(tensors[input_count:])
 
 
 def _shortage(needed: int, block: int, free: int, weights: str) -> str:

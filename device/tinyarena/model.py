@@ -3,24 +3,7 @@
 import gc
 import sys
 
-from .arena_file import ArenaError, ArenaFile, damaged
-from .protocol import (
-    BAD_INDEX,
-    BAD_WINDOW,
-    CHANNEL,
-    DIVISION_BY_ZERO,
-    DONE,
-    EACH_SLICE,
-    NEED_WINDOW,
-    NEVER,
-    PACE,
-    PART,
-    PAUSED,
-    ROW,
-    STEP,
-    STOP,
-    WANTED,
-)
+from .protocol import CHANNEL, DONE, EACH_SLICE, NEED_WINDOW, NEVER, PACE, PART, PAUSED, ROW, STEP, STOP, WANTED
 from .tensor import Tensor
 
 TYPE_CHECKING = False
@@ -29,15 +12,20 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Generator
     from typing import Any
 
+    from .arena_file import ArenaFile
+
 _ON_BOARD = sys.implementation.name == "micropython"
+
+_linked: "dict[bytes, Any]" = {}  # machine code that must be loaded only once, by its hash
 
 
 class Model:
-    inputs: tuple[Tensor, ...]
-    outputs: tuple[Tensor, ...]
     engine: str
     checksum: int
-    _file: ArenaFile
+    _inputs: tuple[Tensor, ...]
+    _outputs: tuple[Tensor, ...]
+    _stream: "Any"
+    _labels: tuple[int, int, int, bytes] | None
     _ram: bytearray
     _constants: "Any"  # all of them, or the window that they pass through
     _constants_at: int
@@ -52,37 +40,53 @@ class Model:
     def __init__(
         self, path: "Any", weights: str = "auto", engine: str = "auto", _loader: "Any" = None, _base: int = 0
     ) -> None:
-        self.inputs = self.outputs = ()
-        self._run = None
+        self._inputs = self._outputs = ()
+        self._run = self._stream = None
         self._helpers: dict[str, Any] = {}
-        self._flight: object = None  # identifies the sliced inference that is under way
-        self._owned_stream: Any = None
-        self._loader = _loader
+        self._flight: object = None  # the model itself while it computes; between slices, a token for the inference
+        self._owns_stream = False
+        self._loader = _loader  # None for the board's own
+        self._base = _base
         _tidy()
         from . import loading
 
+        modules = _drop("loading"), _drop("extras")
         try:
-            loading.load(self, path, _base, weights, engine)
+            loading.load(self, path, weights, engine)
             self.reset()
         except BaseException:
             self.close()
             raise
         finally:
-            if _ON_BOARD:
-                del sys.modules["tinyarena.loading"]
-                delattr(sys.modules["tinyarena"], "loading")
+            for module in modules:
+                if module:
+                    module.__dict__.clear()  # or one number that looks like an address could keep it all
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        return self._inputs
+
+    @property
+    def outputs(self) -> tuple[Tensor, ...]:
+        return self._outputs
 
     def invoke(self) -> None:
         """Run one inference, from `inputs` to `outputs`. It may overwrite the inputs."""
-        self._begin(NEVER)
-        self._advance()
+        self._claim()
+        try:
+            self._infer()
+        finally:
+            self._flight = None
 
     def reset(self) -> None:
         """Restore the initial state, and give up any inference that is under way."""
-        self._flight = None
-        self._check_idle()
-        self._seek(0, self._reset_steps, NEVER)
-        self._advance()
+        self._abandon()
+        self._claim()
+        try:
+            self._seek(0, self._reset_steps, NEVER)
+            self._advance()
+        finally:
+            self._flight = None
 
     def predict(self, *values: "Any") -> "Any":
         """Real numbers in, one flat sequence for each input; an array("f") out, or a tuple of them."""
@@ -114,14 +118,14 @@ class Model:
 
     def close(self) -> None:
         """Give the memory and the file back."""
-        for tensor in self.inputs + self.outputs:
-            tensor.data = memoryview(b"")
+        self._abandon()
+        self._run = self._constants = self._steps = self._arguments = self._windows = None
+        for tensor in self._inputs + self._outputs:
+            tensor._data = memoryview(b"")
         self._ram = bytearray()
-        self._run = self._constants = self._steps = self._arguments = self._windows = self._flight = None
         self._helpers = {}
-        if self._owned_stream:
-            self._owned_stream.close()
-            self._owned_stream = None
+        if self._owns_stream and self._stream:
+            self._stream.close()
 
     def __enter__(self) -> "Model":
         return self
@@ -135,21 +139,38 @@ class Model:
         if self._flight:
             raise RuntimeError("an inference is under way: finish it, or call reset()")
 
-    def _begin(self, pace: int) -> None:
+    def _claim(self) -> None:
+        """Keep callbacks out until `_flight` is cleared. They run whenever Python does, as when weights are read."""
         self._check_idle()
+        self._flight = self
+
+    def _abandon(self) -> None:
+        """Only an inference that is between two slices can be given up."""
+        if self._flight is self:
+            self._check_idle()
+        self._flight = None
+
+    def _begin(self, pace: int) -> None:
         if self._reset_steps and self._cursor[STEP] < self._cursor[STOP]:
             raise RuntimeError("an unfinished inference has spoilt the model's state: call reset()")
         self._seek(self._reset_steps, self._step_count, pace)
 
+    def _infer(self) -> None:
+        self._begin(NEVER)
+        self._advance()
+
     def _paced(self, pace: int) -> "Generator[None, None, None]":
         """One inference that yields whenever the dispatcher pauses."""
-        self._begin(pace)
-        flight = self._flight = object()
+        self._claim()
+        token, flight = object(), self._flight
         try:
+            self._begin(pace)
             while self._advance():
+                flight = self._flight = token
                 yield
-                if self._flight is not flight:
+                if self._flight is not token:
                     raise RuntimeError("the model was reset or closed during this inference")
+                flight = self._flight = self
         finally:
             if self._flight is flight:
                 self._flight = None
@@ -171,11 +192,11 @@ class Model:
             elif status == DONE or status == PAUSED:  # noqa: SIM109 (a tuple would allocate)
                 return bool(status == PAUSED)
             else:
-                raise _fault(status, self._cursor[STEP])
+                raise _extras().fault(status, self._cursor[STEP])
 
     def _read_window(self, at: int) -> None:
         """The dispatcher checks what arrives."""
-        stream = self._file.stream
+        stream = self._stream
         stream.seek(self._constants_at + self._windows[at])
         if _ON_BOARD:
             stream.readinto(self._constants, self._windows[at + 1])
@@ -185,30 +206,38 @@ class Model:
     def _helper(self, name: str) -> "Callable[..., int]":
         """A helper function, named "module.function:typecodes": native code if the arena has it."""
         if name not in self._helpers:
-            from .extras import load_helper
-
-            self._helpers[name] = load_helper(self, name)
+            self._helpers[name] = _extras().load_helper(self, name)
         helper: Callable[..., int] = self._helpers[name]
         return helper
 
     def _nested(self, name: str) -> "Model":
         """A model that travels inside this one's file, such as an audio front end. Close it before this one."""
-        from .extras import load_nested
+        return Model(self._stream, "auto", self.engine, self._loader, _extras().find_nested(self, name))
 
-        return load_nested(self, name)
+    @property
+    def _file(self) -> "ArenaFile":
+        """A parser, whose code is in RAM for as long as it is kept."""
+        file: ArenaFile = _extras().parse(self)
+        return file
+
+
+def _extras() -> "Any":
+    _tidy()
+    from . import extras
+
+    _drop("extras")
+    return extras
+
+
+def _drop(name: str) -> "Any":
+    """On a board, take a module out of the package, so that it goes once nothing uses it."""
+    module = sys.modules.pop("tinyarena." + name, None) if _ON_BOARD else None
+    if module:
+        delattr(sys.modules["tinyarena"], name)
+    return module
 
 
 def _tidy() -> None:
     """What is allocated after garbage lies above it, and divides the heap once the garbage is gone."""
     if _ON_BOARD:
         gc.collect()
-
-
-def _fault(status: int, step: int) -> Exception:
-    if status == BAD_WINDOW:
-        return damaged("no longer what was loaded")
-    if status == BAD_INDEX:
-        return IndexError("step %d was given an index outside its tensor: check the model's input" % step)
-    if status == DIVISION_BY_ZERO:
-        return ZeroDivisionError("step %d divided by zero: check the model's input" % step)
-    return ArenaError("step %d failed with status %d" % (step, status))

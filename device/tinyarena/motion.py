@@ -2,8 +2,8 @@
 
 from array import array
 
-from .arena_file import ArenaError
 from .buffers import Gauge
+from .errors import ArenaError
 from .kernels import motion as kernels
 
 TYPE_CHECKING = False

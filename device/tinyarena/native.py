@@ -3,6 +3,8 @@
 import io
 import sys
 
+from .model import _linked
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -10,7 +12,7 @@ if TYPE_CHECKING:
 CONVENTION = 1  # of the calls between this package and an arena's machine code
 ESP32_S2 = 26  # our own arch number: it reports xtensawin, but lacks loops, MAC16 and floats
 
-_remembered: "dict[bytes, Any]" = {}
+_NEVER_EXECUTED = 0xA0000000  # from here up, unless a Cortex-M's memory protection says otherwise
 
 
 class _Reader(getattr(io, "IOBase", object)):  # type: ignore[misc]
@@ -41,8 +43,8 @@ class _Loader:
             for left in range(size, 0, -256):
                 digest.update(file.read(min(left, 256)))
             key = digest.digest()
-            if key in _remembered:
-                return _remembered[key]
+            if key in _linked:
+                return _linked[key]
         import vfs
 
         file.seek(offset)
@@ -57,7 +59,7 @@ class _Loader:
             vfs.umount("/_n")
             self._file = None
         if key:
-            _remembered[key] = run
+            _linked[key] = run
         return run
 
     def stat(self, path: str) -> "Any":
@@ -73,20 +75,32 @@ class _Loader:
 
 def board_loader() -> "Any":
     """None if this firmware cannot run our machine code."""
+    archs = board_archs()
+    return _Loader(archs) if archs else None
+
+
+def board_archs() -> "Any":
+    """The numbers of the machine code that this board can run, the best first."""
     abi = getattr(sys.implementation, "_mpy", 0)
     arch = abi >> 10 & 15
     if abi & 0x3FF != 0x306 or not hasattr(io, "IOBase"):
-        return None
-    if arch == 6:  # a Cortex-M3 says so too, but lacks the DSP instructions of the M4, M7 and M33
-        try:
-            from machine import mem32
-
-            arch = 6 if mem32[0xE000ED00] >> 4 & 0xFFF in (0xC24, 0xC27, 0xD21) else 5
-        except ImportError:
-            arch = 5
+        return ()
     if 4 <= arch <= 8:
-        return _Loader(range(arch, 3, -1))
+        # An STM32F429 Discovery's heap is SDRAM up there. The boards with an M7 make theirs executable.
+        if id(bytearray(1)) >= _NEVER_EXECUTED and _cortex_part() != 0xC27:
+            return ()
+        if arch == 6 and _cortex_part() not in (0xC24, 0xC27, 0xD21):  # an M3 lacks the DSP of the M4, M7 and M33
+            arch = 5
+        return range(arch, 3, -1)
     if arch == 10:
         chip = sys.implementation._machine.split(" with ")[-1].replace("-", "").upper()
-        return _Loader((ESP32_S2,) if "ESP32S2" in chip else (arch, ESP32_S2))
-    return _Loader((arch,)) if arch == 11 else None
+        return (ESP32_S2,) if "ESP32S2" in chip else (arch, ESP32_S2)
+    return (arch,) if arch == 11 else ()
+
+
+def _cortex_part() -> int:
+    try:
+        from machine import mem32
+    except ImportError:
+        return 0
+    return int(mem32[0xE000ED00] >> 4 & 0xFFF)

@@ -3,11 +3,13 @@
 import struct
 from array import array
 
+from .labels import each_label
 from .model import Model
 from .tensor import Tensor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
     from typing import Any
 
 SOURCE_TYPECODES = "fBbh"  # the buffers that native code reads as they are
@@ -23,27 +25,50 @@ def output_helper(typecode: str) -> str:
 
 
 def predict(model: Model, arguments: "tuple[Any, ...]") -> "Any":
-    model._check_idle()
-    if len(arguments) != len(model.inputs):
-        raise TypeError("the model has %d inputs, but predict() got %d" % (len(model.inputs), len(arguments)))
-    flat = [values.flatten() if hasattr(values, "flatten") else values for values in arguments]
-    flat = [[values] if isinstance(values, (int, float)) else values for values in flat]
-    for tensor, values in zip(model.inputs, flat):
-        if len(values) != len(tensor):
-            message = "input '%s' has the shape %s: give %d numbers in one flat sequence, not %d"
-            raise ValueError(message % (tensor.name, tensor.shape, len(tensor), len(values)))
-        _write(model, tensor, values)
-    model.invoke()
-    results = tuple(real_values(model, tensor) for tensor in model.outputs)
-    return results[0] if len(results) == 1 else results
+    model._claim()  # from the first input to the last output, so that no callback gets in between
+    try:
+        if len(arguments) != len(model.inputs):
+            raise TypeError("the model has %d inputs, but predict() got %d" % (len(model.inputs), len(arguments)))
+        for tensor, values in zip(model.inputs, arguments):
+            _write(model, tensor, _flat(tensor, values))
+        model._infer()
+        results = [_real_values(model, tensor, 0, len(tensor)) for tensor in model.outputs]
+    finally:
+        model._flight = None
+    return results[0] if len(results) == 1 else tuple(results)
 
 
-def _quantisation(tensor: Tensor) -> bytes:
-    """The helpers' settings: the scale, the zero point and the limits."""
-    bits = min(8 * tensor._itemsize, 32)
+def _flat(tensor: Tensor, values: "Any") -> "Any":
+    shape = getattr(values, "shape", None) or ()
+    values = values.flatten() if hasattr(values, "flatten") else values
+    values = [values] if isinstance(values, (int, float)) else values
+    if len(values) != len(tensor):
+        message = "input '%s' has the shape %s: give %d numbers in one flat sequence, not %d"
+        raise ValueError(message % (tensor.name, tensor.shape, len(tensor), len(values)))
+    given, wanted = _strides(shape), _strides(tensor.shape)
+    if given - wanted and wanted - given:  # neither shape is the other with some axes merged
+        message = "input '%s' has the shape %s, not %s: put the axes in its order"
+        raise ValueError(message % (tensor.name, tensor.shape, shape))
+    return values
+
+
+def _strides(shape: "tuple[int, ...]") -> set[int]:
+    strides = [1]
+    for size in reversed(shape):
+        strides.append(strides[-1] * size)
+    return set(strides)
+
+
+def _limits(tensor: Tensor, bits: int) -> tuple[int, int]:
     low = 0 if tensor._typecode < "a" else -(1 << bits - 1)
-    high = 1 if tensor.dtype == "bool" else min(low + (1 << bits) - 1, 0x7FFFFFFF)
-    return struct.pack("<fiii", tensor.scale or 1.0, tensor.zero_point, low, high)
+    return low, 1 if tensor.dtype == "bool" else low + (1 << bits) - 1
+
+
+def _settings(tensor: Tensor) -> "array[int]":
+    """For the helpers: the scale, the zero point and the limits."""
+    low, high = _limits(tensor, min(8 * tensor._itemsize, 32))
+    scale = tensor._exact_scale if tensor.scale else struct.pack("<f", 1)
+    return array("i", scale + struct.pack("<iii", tensor.zero_point, low, min(high, 0x7FFFFFFF)))
 
 
 def _typecode(values: "Any") -> str:
@@ -55,44 +80,82 @@ def _typecode(values: "Any") -> str:
 
 
 def _write(model: Model, tensor: Tensor, values: "Any") -> None:
-    convert = model._helper(input_helper(tensor._typecode))
-    settings = array("i", _quantisation(tensor))
     kind = SOURCE_TYPECODES.find(_typecode(values))
+    if kind <= 0 and tensor._itemsize >= 4 and tensor._typecode != "f" and not tensor.scale:
+        low, high = _limits(tensor, 8 * tensor._itemsize)
+        for index in range(len(values)):  # float32 would lose the low digits of large integers
+            tensor[index] = _nearest(values[index], low, high)
+        return
+    convert, settings = model._helper(input_helper(tensor._typecode)), _settings(tensor)
     if kind >= 0:
         convert(values, values, values, values, kind, len(values), tensor.data, 0, settings)
-    elif tensor._itemsize >= 4 and tensor._typecode != "f" and not tensor.scale:
-        for index in range(len(values)):  # float32 would lose the low digits of large integers
-            tensor[index] = round(values[index])
-    else:
-        chunk = array("f", range(_CHUNK))
-        for start in range(0, len(values), _CHUNK):
-            count = min(len(values) - start, _CHUNK)
-            for index in range(count):
-                chunk[index] = values[start + index]
-            convert(chunk, chunk, chunk, chunk, 0, count, tensor.data, start, settings)
+        return
+    chunk = array("f", range(_CHUNK))
+    for start in range(0, len(values), _CHUNK):
+        count = min(len(values) - start, _CHUNK)
+        for index in range(count):
+            chunk[index] = values[start + index]
+        convert(chunk, chunk, chunk, chunk, 0, count, tensor.data, start, settings)
 
 
-def real_values(model: Model, tensor: Tensor) -> "array[float]":
+def _nearest(value: float, low: int, high: int) -> int:
+    """As the helper rounds: halves go away from zero, and a NaN to zero."""
+    if not -1e20 < value < 1e20:
+        return high if value > 0 else low if value < 0 else 0
+    whole = int(value)
+    rest = float(value - whole)
+    return min(max(whole + (rest >= 0.5) - (rest <= -0.5), low), high)
+
+
+def _real_values(model: Model, tensor: Tensor, start: int, count: int) -> "array[float]":
+    data = tensor.data[start * tensor._itemsize : (start + count) * tensor._itemsize]
     if tensor._typecode == "f":
-        return array("f", bytes(tensor.data))
-    values = array("f", range(len(tensor)))
-    model._helper(output_helper(tensor._typecode))(tensor.data, values, len(values), array("i", _quantisation(tensor)))
+        return array("f", bytes(data))
+    values = array("f", range(count))
+    model._helper(output_helper(tensor._typecode))(data, values, count, _settings(tensor))
     return values
 
 
-def labels(model: Model) -> list[str]:
-    text = model._file.attachment("labels")
-    return text.decode().split("\n") if text else []
+def _each_score(model: Model, tensor: Tensor) -> "Iterator[float]":
+    for start in range(0, len(tensor), _CHUNK):
+        yield from _real_values(model, tensor, start, min(len(tensor) - start, _CHUNK))
 
 
 def top(model: Model, count: int) -> "list[tuple[str | int, float]]":
-    model._check_idle()
-    output, names = model.outputs[0], labels(model)
-    if len(output) == 1 and output.dtype[0] == "i" and not output.scale:  # the model has chosen the class itself
-        chosen = int(output[0])
-        return [(names[chosen] if 0 <= chosen < len(names) else chosen, 1.0)]
-    scores = real_values(model, output)
-    if len(scores) == 1 and len(names) == 2:  # one probability decides between two classes
-        scores = array("f", (1 - scores[0], scores[0]))
-    best = sorted(range(len(scores)), key=lambda index: (-scores[index], index))[: max(count, 0)]
-    return [(names[index % len(names)] if names else index, scores[index]) for index in best]
+    model._claim()
+    try:
+        output, classes = model.outputs[0], sum(1 for _ in each_label(model))
+        if len(output) == 1 and output.dtype[0] == "i" and not output.scale:  # the model has chosen the class itself
+            best = [(int(output[0]), 1.0)]
+            classes = classes if 0 <= output[0] < classes else 0
+        elif len(output) == 1 and classes == 2:  # one probability decides between two classes
+            score = _real_values(model, output, 0, 1)[0]
+            best = _best(array("f", (1 - score, score)), count)
+        else:
+            best = _best(_each_score(model, output), count)
+        if not classes:
+            return list(best)
+        wanted = {index % classes for index, _ in best}
+        names = {index: label.decode() for index, label in enumerate(each_label(model)) if index in wanted}
+        return [(names[index % classes], score) for index, score in best]
+    finally:
+        model._flight = None
+
+
+def _best(scores: "Iterable[float]", count: int) -> list[tuple[int, float]]:
+    """The highest scores with their indices. Of equals the earlier leads, and a NaN comes last."""
+    best: list[tuple[int, float]] = []
+    for index, score in enumerate(scores):
+        low, high = 0, len(best)
+        while low < high:
+            middle = (low + high) // 2
+            other = best[middle][1]
+            if score > other or (other != other and score == score):
+                high = middle
+            else:
+                low = middle + 1
+        if low < count:
+            best.insert(low, (index, score))
+            if len(best) > count:
+                best.pop()
+    return best

@@ -7,13 +7,9 @@ inference: ROUND, then for each input a size and a pattern to repeat, then its C
 import struct
 
 from . import stepping
-from .arena_file import ArenaError
+from .checksum import crc32
+from .errors import ArenaError
 from .model import Model
-
-try:
-    from binascii import crc32
-except ImportError:
-    from .checksum import crc32  # type: ignore[assignment]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,10 +21,6 @@ ATTACHMENT = "selftest"
 ROUND = "<II"  # how many steps to execute, and how many checks there are
 CHECK = "<6I"  # after how many executed steps; the region's offset, run, stride and count; its checksum
 _CHECK_BYTES = 24
-
-
-def executed_steps(model: Model, part: str, progress: "Progress | None") -> "Generator[int, None, None]":
-    return stepping.executed_steps(model, (lambda step: progress(part, step)) if progress else None)
 
 
 def region_sum(ram: bytearray, offset: int, run: int, stride: int, count: int) -> int:
@@ -49,7 +41,7 @@ def check_model(model: Model, part: str, progress: "Progress | None") -> None:
         turns, checks = struct.unpack_from(ROUND, test, at)
         at = _fill_inputs(model, test, at + 8)
         end = at + checks * _CHECK_BYTES
-        steps = executed_steps(model, part, progress)
+        steps = stepping.executed_steps(model, (lambda step: progress(part, step)) if progress else None)
         for turn in range(turns):
             step = _next(steps)
             if step is None:

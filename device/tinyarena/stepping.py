@@ -1,14 +1,15 @@
 """A model a step at a time: the way in for the self-test and for the host's tools."""
 
-from .model import Model
 from .protocol import CHANNEL, EACH_SLICE, EACH_STEP, ROW, STEP
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Generator
 
+    from .model import Model
 
-def executed_steps(model: Model, progress: "Callable[[int], object] | None" = None) -> "Generator[int, None, None]":
+
+def executed_steps(model: "Model", progress: "Callable[[int], object] | None" = None) -> "Generator[int, None, None]":
     """One inference, which yields each step's number once that step is done. `progress` gets the running one."""
     cursor = model._cursor
     step = model._reset_steps
@@ -23,11 +24,11 @@ def executed_steps(model: Model, progress: "Callable[[int], object] | None" = No
             progress(step)
 
 
-def next_step(model: Model) -> int:
+def next_step(model: "Model") -> int:
     """The step that is running or will run next. After the last, it is the number of steps."""
     return model._cursor[STEP]
 
 
-def memory(model: Model) -> bytearray:
+def memory(model: "Model") -> bytearray:
     """The block that holds the tensors, the state and the scratch."""
     return model._ram

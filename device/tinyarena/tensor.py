@@ -2,28 +2,34 @@
 
 import struct
 
-from .shape import flat_size
-
 # By `ElementType` in arena.fbs.
 DTYPES = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float32", "bool")
 TYPECODES = "bBhHiIqQfB"
 
 
 class Tensor:
-    def __init__(
-        self, name: str, element_type: int, shape: tuple[int, ...], scale: float, zero_point: int, ram: memoryview
-    ) -> None:
-        self.name = name
-        self.dtype = DTYPES[element_type]
-        self.shape = shape
-        self.scale = scale
-        self.zero_point = zero_point
-        self._typecode = TYPECODES[element_type]
-        self._itemsize = struct.calcsize(self._typecode)
-        self.data = ram[: flat_size(shape) * self._itemsize]
+    """Loading fills it in."""
+
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    scale: float
+    zero_point: int
+    _exact_scale: bytes  # some firmware's floats drop the last two bits
+    _typecode: str
+    _itemsize: int
+    _data: memoryview
+
+    @property
+    def data(self) -> memoryview:
+        return self._data
+
+    @data.setter
+    def data(self, _: object) -> None:
+        raise AttributeError("copy into the tensor: data[:] = buffer")
 
     def __len__(self) -> int:
-        return len(self.data) // self._itemsize
+        return len(self._data) // self._itemsize
 
     def _offset(self, index: int) -> int:
         if not -len(self) <= index < len(self):
@@ -33,8 +39,8 @@ class Tensor:
     def __getitem__(self, index: int) -> float:
         at = self._offset(index)
         if self._typecode == "b":  # the usual case, without allocating
-            return (self.data[at] ^ 128) - 128
-        value: float = struct.unpack_from("<" + self._typecode, self.data, at)[0]
+            return (self._data[at] ^ 128) - 128
+        value: float = struct.unpack_from("<" + self._typecode, self._data, at)[0]
         return value
 
     def __setitem__(self, index: int, value: float) -> None:
@@ -45,4 +51,4 @@ class Tensor:
             if value != int(value) or not low <= value < low + span:
                 raise ValueError("%r is not an %s; predict() takes real numbers" % (value, self.dtype))
             value = int(value)
-        struct.pack_into("<" + self._typecode, self.data, self._offset(index), value)
+        struct.pack_into("<" + self._typecode, self._data, self._offset(index), value)

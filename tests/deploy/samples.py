@@ -11,6 +11,7 @@ import pytest
 from tests.support.int8_networks import Network
 from tests.support.oracles import run_tflm
 from tinyarena_host.arena import package
+from tinyarena_host.arena.package.linking import link_file
 from tinyarena_host.compiler.build import Build
 
 POOL_STEP = 1
@@ -57,7 +58,7 @@ def runs(board, path, expected, engine="native"):
 def outside_package(board):
     """What the filesystem holds beside a clean, compiled package."""
     paths = set(board.files())
-    clean = {f"lib/tinyarena/{name}.mpy" for name in package.sources()}
+    clean = {f"lib/tinyarena/{name}.mpy" for name in package.file_names()}
     return paths - clean - {"lib/", "lib/tinyarena/", "lib/tinyarena/kernels/"}
 
 
@@ -65,8 +66,8 @@ def outside_package(board):
 def older_release():
     """A tinyarena whose package and native code work only with each other, and whose package has one more module."""
     compile_modules, sections = package.compile_modules, Build.sections
-    source = re.sub(r"(?m)^CONVENTION = \d+", "CONVENTION = 99", package.sources()["native"].read_text())
-    changed = {"native.mpy": package.compile_source(source, "native"), "gone.mpy": package.compile_source("", "gone")}
+    source = re.sub(r"convention = \d+", "convention = 99", link_file("extras").source)
+    changed = {"extras.mpy": package.compile_source(source, "extras"), "gone.mpy": package.compile_source("", "gone")}
 
     def old_sections(build, archs):
         return [each if "host" in archs[0] else replace(each, convention=99) for each in sections(build, archs)]

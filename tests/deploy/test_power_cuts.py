@@ -101,7 +101,9 @@ def test_cuts_at_every_point_of_an_upgrade(deployed, tmp_path, fat):
 @pytest.mark.timeout(3600)
 def test_cuts_at_every_point_of_replacing_a_package_from_mip_on_fat(get_board, tmp_path):
     board = get_board("m0", fat=True, flash_kib=512, package=False)
-    files = {f"lib/tinyarena/{name}.py": package.sources()[name].read_bytes() for name in package.core_modules()}
+    files = {
+        f"lib/tinyarena/{name}.py": file.read_bytes() for name, file in package.sources().items() if "/" not in name
+    }
     for name, seed in (("net", OLD), ("other", OTHER)):
         files[f"{name}.arena"] = arena_of(prepare(sample(seed).save(tmp_path)), [board.arch])
     board.put_files(files)

@@ -18,6 +18,7 @@ from tinyarena.protocol import STEP
 from tinyarena_host import TinyArenaError, deploy, native, verify
 from tinyarena_host.cli import main
 from tinyarena_host.compiler.export import arena_of
+from tinyarena_host.project.options import BuildOptions
 from tinyarena_host.project.pipeline import prepare, prepare_bytes
 
 BOTH = {"net.arena", "other.arena"}
@@ -228,8 +229,5 @@ def assert_blames(build, faulty_step, offset):
     "index, entry", list(enumerate(corpus.entries())), ids=lambda value: getattr(value, "name", "")
 )
 def test_no_corpus_model_raises_a_false_alarm(index, entry):
-    try:
-        build = prepare(entry.path)
-    except TinyArenaError as error:
-        pytest.skip(f"needs options, or is refused: {error}")
+    build = prepare(entry.path, BuildOptions(**entry.options))
     passes(build, ("armv7emsp", "armv6m", "rv32imc")[index % 3])

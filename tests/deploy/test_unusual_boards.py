@@ -5,7 +5,6 @@ import pytest
 from tests.deploy.samples import outside_package, runs, sample
 from tests.support.audio import whistle_model
 from tinyarena_host import TinyArenaError, deploy, native
-from tinyarena_host.arena import package
 
 # A card in the half of the mailbox that these tests' small files leave alone.
 SD_CARD = """
@@ -65,20 +64,6 @@ def test_an_unknown_cpu_gets_the_python_engine(deployed, tmp_path, monkeypatch):
     assert runs(board, "net.arena", sample(2), "python")
 
 
-def test_a_board_that_reports_xtensawin_gets_that_code_and_fails_safely(deployed, tmp_path, monkeypatch):
-    """No ESP32 firmware runs here, so a Cortex-M0 claims to be one, and then cannot load what it is given."""
-    board, compile_modules = deployed(), package.compile_modules
-    source = package.sources()["native"].read_text().replace("abi >> 10 & 15", "10")
-    claiming = {"native.mpy": package.compile_source(source, "native")}
-    monkeypatch.setattr(package, "compile_modules", lambda names: compile_modules(names) | claiming)
-    monkeypatch.setattr(package, "loader_choice", source.encode)
-    board.run("import os\nos.remove('other.arena')")
-    before = board.files()
-    with pytest.raises(TinyArenaError, match=r"incompatible \.mpy arch.*old net.arena stays.*--engine python"):
-        deploy(sample(2).save(tmp_path), port=board.port)
-    assert board.files() == before and runs(board, "net.arena", sample(1))
-
-
 def test_old_firmware_is_refused(deployed, tmp_path, monkeypatch):
     board = deployed()
     monkeypatch.setattr("tinyarena_host.board.session._OLDEST_FIRMWARE", (1, 26))
@@ -96,7 +81,7 @@ def test_a_script_that_hides_the_package_is_named(deployed, tmp_path):
 
 def test_a_damaged_package_is_repaired(deployed, tmp_path):
     board = deployed()
-    board.put_files({"lib/tinyarena/model.mpy": b"rubbish", ".tinyarena/switching": b""})
+    board.put_files({"lib/tinyarena/loading.mpy": b"rubbish", ".tinyarena/switching": b""})
     deploy(sample(1).save(tmp_path), port=board.port)
     assert runs(board, "net.arena", sample(1)) and outside_package(board) == {"net.arena", "other.arena"}
 

@@ -213,4 +213,4 @@ def test_weights_that_change_under_a_model_never_give_a_wrong_answer(engine, cha
 
 def test_the_plain_checksum_is_crc32():
     data = np.random.default_rng(0).bytes(999)
-    assert checksum.crc32(data[300:], checksum.crc32(data[:300])) == zlib.crc32(data)
+    assert checksum.plain_crc32(data[300:], checksum.plain_crc32(data[:300])) == zlib.crc32(data)

@@ -14,9 +14,8 @@ from unicorn import UC_HOOK_CODE
 from tests.native.machines import compiled
 from tests.support.engines import load
 from tests.support.int8_networks import Network
-from tinyarena import dispatch
+from tinyarena import ArenaError, dispatch
 from tinyarena.kernels.subset import Ints, Step
-from tinyarena.model import ArenaError
 from tinyarena_host import native
 from tinyarena_host.native.llvm.machine import Machine, binding
 from tinyarena_host.native.sections import _translate_step

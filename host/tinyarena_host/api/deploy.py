@@ -53,8 +53,9 @@ def deploy(
         candidate = Candidate(build, session.choose_arch(engine, build.notes))
         installation = Installation(session, candidate, session.absolute(path), in_place)
         installation.run(program)
+        notes = [*build.notes, *installation.notes, *session.cautions()]
     sent_bytes, rebuilt = installation.storage.sent_bytes, installation.rebuilt
-    return DeployResult(session.repl.name, path, candidate.engine, candidate.arch, sent_bytes, rebuilt, build.notes)
+    return DeployResult(session.repl.name, path, candidate.engine, candidate.arch, sent_bytes, rebuilt, notes)
 
 
 def _board_path(name: str, romfs: bool) -> str:

@@ -8,13 +8,14 @@ from pathlib import Path
 from ..arena import package
 from ..compiler.build import Build
 from ..compiler.export import arena_of
+from ..compiler.footprint import package_modules
 from ..files import PathLike, write_file
 from ..graph.errors import TinyArenaError
 
 
 def write_bundle(build: Build, archs: Sequence[str], folder: PathLike) -> list[Path]:
     """NAME.arena and lib/tinyarena/. With no `archs`, the bundle is for the python engine."""
-    modules = package.compile_modules(package.modules_for(build, native=bool(archs)))
+    modules = package.compile_modules(package_modules(build, native=bool(archs)))
     files = {Path(folder, "lib", "tinyarena", path): data for path, data in modules.items()}
     files[Path(folder, f"{build.name}.arena")] = arena_of(build, archs)
     try:

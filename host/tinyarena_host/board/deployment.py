@@ -2,35 +2,39 @@
 
 from __future__ import annotations
 
-import io
 import posixpath
+import re
 
-from tinyarena import arena_file
-
-from ..arena import package
+from ..arena import package, read_arena
+from ..arena.package.flash import blocks_for
+from ..compiler.footprint import package_modules
 from ..graph.errors import TinyArenaError
 from ..project import pipeline
 from .errors import BoardRaised
 from .rom import Rom
 from .session import Session, root_of
-from .staging import FlashShortage, Staging, blocks_for
+from .staging import FlashShortage, Staging
 from .storage import Storage, is_in_rom
 from .trial import Candidate, SelfTestFailure, check_ram, self_test, use_package
+
+_CARDS = ("/sd", "/sdcard")
 
 
 class Installation:
     def __init__(self, session: Session, candidate: Candidate, target: str, in_place: bool) -> None:
         self._session, self._target, self._in_place = session, target, in_place
         self.storage = Storage(session)
+        self.notes: list[str] = []
         _check_ram(session, candidate, target)
         self.storage.settle()
         self._rom = Rom(self.storage) if is_in_rom(target) else None
         self._staging = Staging(self.storage)
+        self._check_card()
         self._models = self._rebuilt_models() if self._staging.installed.is_outdated else {}
         self._models[target] = candidate  # last, so that it wins where FAT takes two spellings for one name
         self._places: dict[str, str] = {}  # where each can be tested before the switch
         self._for_rom: dict[str, bytes] = {}
-        self._old_model_is_gone = False
+        self._old_model_is_gone = self._old_package_is_gone = False
 
     @property
     def rebuilt(self) -> list[str]:
@@ -42,12 +46,23 @@ class Installation:
             self._rom.read_others(self._for_rom)
         if self._old_model_is_gone and not self._rom:
             self.storage.call("remove", self._target)
+        if self._old_package_is_gone:
+            self._staging.remove_old_package()
         self._staging.write()
         try:
             self._test_and_switch()
         except SelfTestFailure as failure:
             raise TinyArenaError(f"{failure.cause}. {self._fate_of_old_model()}. {failure.remedy}.") from None
         self._session.restarts_program |= main is not None
+
+    def _check_card(self) -> None:
+        """Without its card, /sd would become a folder in the board's own flash."""
+        top = "/" + self._target.split("/")[1]
+        if top not in _CARDS or top in self._staging.filesystems:
+            return
+        if not self.storage.call("is_folder", top):
+            raise TinyArenaError(f"no card is mounted at {top}. Insert one and mount it in boot.py, or change --name.")
+        self.notes.append(f"no card is mounted at {top}: that is a folder in the board's own flash.")
 
     def _rebuilt_models(self) -> dict[str, Candidate]:
         """The board's other models, made again for the package that is about to replace theirs."""
@@ -56,7 +71,7 @@ class Installation:
             data = self.storage.download(path)
             try:
                 build = pipeline.prepare_bytes(data, path)
-                models[path] = Candidate(build, self._session.arch if _has_native_code(data) else None)
+                models[path] = Candidate(build, self._session.arch if read_arena(data, path).has_native_code else None)
                 _check_ram(self._session, models[path], path)
             except TinyArenaError as error:
                 raise TinyArenaError(
@@ -73,7 +88,7 @@ class Installation:
     def _plan(self, main: bytes | None) -> None:
         """Changes nothing on the board."""
         staging = self._staging
-        modules = staging.installed.modules.union(*(model.modules for model in self._models.values()))
+        modules = self._needed_modules(main or b"")
         staging.add_package(modules)
         if main is not None:
             staging.add(self._session.absolute("main.py"), main)
@@ -85,24 +100,52 @@ class Installation:
             else:
                 self._for_rom[path] = model.data
         if shortage := staging.shortage():
-            self._give_up_old_model(shortage)
+            self._give_up_old_files(shortage)
         if self._rom:
             self._rom.check_room(self._for_rom)
             for path in self._for_rom:
                 self._plan_rom_trial(self._rom, path)
-        staging.offer_package(modules | package.modules_for(self._models[self._target].build, native=False))
+        self._offer_more(modules)
 
-    def _give_up_old_model(self, shortage: FlashShortage) -> None:
-        filesystems = self._staging.filesystems
-        is_replaced = self._target in self._staging.changes and root_of(self._target, filesystems) == shortage.root
-        filesystem = filesystems[shortage.root]
-        gain = blocks_for(self.storage.arenas.get(self._target, 0), filesystem) * filesystem.block if is_replaced else 0
-        if shortage.needed > shortage.free + gain:
+    def _needed_modules(self, main: bytes) -> set[str]:
+        """What the models cannot do without, what the program names, and what the board's other programs may use."""
+        installed = self._staging.installed
+        modules = installed.modules & package.user_files() if installed.is_outdated else set(installed.modules)
+        modules |= self._models[self._target].modules & set(re.findall(r"\w+", main.decode(errors="replace")))
+        return package.with_needs(modules.union(*(model.needed_modules for model in self._models.values())))
+
+    def _offer_more(self, modules: set[str]) -> None:
+        """Sensor helpers come if they fit, and the python engine if the next update will then fit too."""
+        staging, model, left_out = self._staging, self._models[self._target], []
+        for name in sorted(model.modules - modules):
+            if staging.offer_package(more := package.with_needs({*modules, name})):
+                modules = more
+            else:
+                left_out.append(f"tinyarena.{name}")
+        more = modules | package_modules(model.build, native=False) | staging.installed.modules
+        if not staging.offer_package(package.with_needs(more), times=2) and model.arch:
+            left_out.append("the python engine")
+        if left_out:
+            self.notes.append(
+                f"flash is short, so this was left out, which the model does not need: {', '.join(left_out)}."
+            )
+
+    def _give_up_old_files(self, shortage: FlashShortage) -> None:
+        """The old model first, and only if that is not enough, the old package."""
+        staging, root = self._staging, shortage.root
+        block = staging.filesystems[root].block
+        is_replaced = self._target in staging.changes and root_of(self._target, staging.filesystems) == root
+        model_blocks = blocks_for(self.storage.arenas.get(self._target, 0), block) if is_replaced else 0
+        is_enough = shortage.needed <= shortage.free + model_blocks * block
+        package_blocks = 0 if is_enough else staging.old_package_blocks(root)
+        if shortage.needed > shortage.free + (model_blocks + package_blocks) * block:
             raise shortage
         if not self._in_place:
-            remedy = "Delete other files, or add --in-place, which deletes the old model before the new one is tested"
-            raise FlashShortage(shortage.root, shortage.needed, shortage.free, remedy)
-        self._old_model_is_gone = True
+            old = " and ".join(["model"] * bool(model_blocks) + ["package"] * bool(package_blocks))
+            remedy = f"Delete other files, or add --in-place, which deletes the old {old} before the new one is tested"
+            raise FlashShortage(root, shortage.needed, shortage.free, remedy)
+        self._old_model_is_gone, self._old_package_is_gone = bool(model_blocks), bool(package_blocks)
+        staging.credit(root, model_blocks + package_blocks)
 
     def _plan_rom_trial(self, rom: Rom, path: str) -> None:
         """ROMFS is erased as a whole, so a model for it is first tested from the filesystem, if there is room."""
@@ -146,6 +189,9 @@ class Installation:
         name = posixpath.basename(self._target)
         if self._old_model_is_gone and self._rom:
             return f"ROMFS now holds the failing {name}"
+        if self._old_package_is_gone:
+            what = f"package and {name} were" if self._old_model_is_gone else "package was"
+            return f"The old {what} deleted, as --in-place allows"
         if self._old_model_is_gone:
             return f"The old {name} was deleted, as --in-place allows"
         if self._places.get(self._target) == self._target:
@@ -155,11 +201,3 @@ class Installation:
 
 def _check_ram(session: Session, candidate: Candidate, path: str) -> None:
     check_ram(session, candidate, ("romfs",) if is_in_rom(path) else ("file", "ram"))
-
-
-def _has_native_code(data: bytes) -> bool:
-    """An arena of another format version is taken to have had it."""
-    try:
-        return arena_file.ArenaFile(io.BytesIO(data)).vector(arena_file.NATIVE_SECTIONS)[1] > 0
-    except arena_file.ArenaError:
-        return True

@@ -5,7 +5,8 @@ arguments, then perhaps raw data. It is deflated if that helps, and has its cont
 still works and no stray part of it means anything to the REPL. The agent executes each number only once.
 
 When a reply is damaged or overdue, the host sends a short nudge, which the agent echoes as soon as it is idle. Only
-then is the request sent again, so that a slow board never gets anything twice.
+then is the request sent again, so that a slow board never gets anything twice. If much of it was missing, the board's
+input buffer has overflowed, and from then on the host sends in shorter bursts.
 """
 
 from __future__ import annotations
@@ -37,9 +38,10 @@ _MODULUS = 999983
 _LEAST_CHUNK, _MOST_CHUNK = 128, 2048
 _MOST_TRIES = 12
 _WINDOW_BITS = 10
+_NOISY_SHARE = 0.03  # of a frame's bytes; a line that loses more has overflowed
 
 _Frame = tuple[int, int, Any]
-_DAMAGED: _Frame = (0, _REFUSED, b"")
+_DAMAGED: _Frame = (0, _REFUSED, (b"", 0))
 
 
 class Link:
@@ -92,8 +94,15 @@ class Link:
         """See that the functions of these modules in remote/ are on the board."""
         for name in scripts:
             if name not in self._loaded:
-                self.call("load", data=script(name))
+                self._load(script(name))
                 self._loaded.add(name)
+
+    def _load(self, source: bytes) -> None:
+        """In one piece, which compresses best, unless the line has been damaging frames."""
+        *pieces, last = [source] if self.chunk == _MOST_CHUNK else (piece for _, piece in self.chunks(source))
+        for index, piece in enumerate(pieces):
+            self.call("keep", index, data=piece)
+        self.call("load", data=last)
 
     def checksum(self, data: bytes) -> int:
         """As this board computes it."""
@@ -127,7 +136,7 @@ class Link:
         self.last_sign, self.is_idle = None, False
         for _ in range(_MOST_TRIES):
             self.repl.write(request)
-            reply = self._await_reply(number, self.repl.seconds_for(request), extra_seconds)
+            reply = self._await_reply(number, request, extra_seconds)
             if reply is None:
                 self.chunk = max(self.chunk // 2, _LEAST_CHUNK)
                 continue
@@ -156,8 +165,9 @@ class Link:
         body = self.checksum(body).to_bytes(4, "big") + body
         return _START + _ESCAPED.sub(lambda match: bytes([0xDB, match[0][0] ^ 64]), body) + b"\n"
 
-    def _await_reply(self, number: int, sending_seconds: float, extra_seconds: float) -> _Frame | None:
+    def _await_reply(self, number: int, request: bytes, extra_seconds: float) -> _Frame | None:
         """None if the request must be sent again."""
+        sending_seconds = self.repl.seconds_for(request)
         heard = time.monotonic() + sending_seconds
         nudges: list[bytes] = []
         patience = PATIENCE + sending_seconds
@@ -171,17 +181,23 @@ class Link:
                 return None
             if frame is None and time.monotonic() >= limit:
                 raise self.repl.silence()
+            if frame and frame[1] == _REFUSED and self._was_cut(request, *frame[2]):
+                self.repl.slow_down(frame[2][1])
             if frame and frame[0] == number:
                 if frame[1] != _ALIVE:
                     return frame
                 heard, self.last_sign = time.monotonic(), frame[2]
-            elif frame and frame[1] == _REFUSED and frame[2].startswith(b"?"):
-                if frame[2] in nudges:
+            elif frame and frame[1] == _REFUSED and frame[2][0].startswith(b"?"):
+                if frame[2][0] in nudges:
                     return None
             elif frame is None or frame[1] == _REFUSED and not nudges:
                 nudges.append(b"?%03d" % next(self._nudges))
                 self.repl.write(b"\n" + _START + nudges[-1] + b"\n")
                 patience = PATIENCE * max(1, len(nudges) - 3) ** 2  # they wait in a small buffer while the board works
+
+    @staticmethod
+    def _was_cut(request: bytes, head: bytes, arrived: int) -> bool:
+        return len(head) == 4 and request[1:5] == head and arrived < (1 - _NOISY_SHARE) * len(request) - 8
 
     def _next_frame(self, deadline: float) -> _Frame | None:
         received = self.repl.received

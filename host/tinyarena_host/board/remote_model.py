@@ -28,7 +28,7 @@ class RemoteModel(Model):
     def __init__(self, workspace: Workspace, candidate: Candidate, weights: str = "auto") -> None:
         self._link, self._candidate, self.key = workspace.session.link, candidate, next(workspace.keys)
         self._is_remote = False
-        super().__init__(io.BytesIO(candidate.build.image()), engine="python")
+        super().__init__(io.BytesIO(candidate.data), engine="python")
         found = self.call("open_model", workspace.put(candidate.data), weights, candidate.engine)
         self._is_remote = True
         self.engine, self.checksum = found[:2]
@@ -47,8 +47,8 @@ class RemoteModel(Model):
                 raise _MODEL_ERRORS[error.kind](error.text) from None
             raise
 
-    def invoke(self) -> None:
-        self.send_inputs()
+    def _infer(self) -> None:
+        self._put_inputs()
         self.call("invoke")
         self._fetch_outputs()
 
@@ -81,6 +81,9 @@ class RemoteModel(Model):
 
     def send_inputs(self) -> None:
         self._check_idle()
+        self._put_inputs()
+
+    def _put_inputs(self) -> None:
         for index, tensor in enumerate(self.inputs):
             for at, chunk in self._link.chunks(bytes(tensor.data), _TENSOR_CHUNK):
                 self.call("put_input", index, at, data=chunk)
@@ -125,7 +128,7 @@ def open_model(
         candidate = Candidate(build, session.choose_arch(engine, build.notes))
         is_tight = check_ram(session, candidate, ("file", "ram") if weights == "auto" else (weights,))
         workspace = Workspace(session)
-        workspace.staging.add_package(candidate.modules)
+        workspace.staging.add_package(candidate.needed_modules)
         workspace.put(candidate.data)
         use_package(session, workspace.staging.import_folder, is_tight or fresh)
         with RemoteModel(workspace, candidate, weights) as model:

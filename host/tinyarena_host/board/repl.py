@@ -20,6 +20,9 @@ _END_OF_REPLY = b"\x04>"
 _INTERRUPT = b"\x03\n\x03\x01"
 _MOST_KEPT = 1 << 16
 _MOST_TRIES = 10
+# How many bytes to send at once, and the seconds to wait after them. An ESP32's input ring holds 260 bytes and an
+# nRF52's 64, and each drops what does not fit.
+_PACES = ((_MOST_KEPT, 0.0), (224, 0.005), (56, 0.008), (32, 0.025), (32, 0.08))
 PATIENCE = 1.0  # seconds until a missing answer is asked for again
 
 
@@ -29,16 +32,26 @@ class Repl:
         self.options = options
         self.has_stopped_program = False
         self.received = bytearray()
+        self._pace = 0
         self._tokens = itertools.count(1)
         self._port = open_port(name, options)
 
     def write(self, data: bytes) -> None:
+        burst, pause = _PACES[self._pace]
         try:
-            self._port.write(data)
+            for at in range(0, len(data), burst):
+                if pause:
+                    time.sleep(pause + (self._wire_seconds(burst) if at else 0))
+                self._port.write(data[at : at + burst])
         except serial.SerialTimeoutException:
             raise self.silence() from None
         except OSError:
             raise self._unplugged() from None
+
+    def slow_down(self, arrived: int) -> None:
+        """After bytes were lost from a burst, of which at most so many have `arrived`."""
+        fitting = (index for index, (burst, _) in enumerate(_PACES) if burst <= arrived)
+        self._pace = min(max(self._pace + 1, next(fitting, 0)), len(_PACES) - 1)
 
     def receive(self) -> bool:
         """Wait a moment for more bytes."""
@@ -82,13 +95,18 @@ class Repl:
 
     def ask(self, code: bytes, answer: bytes) -> bool:
         """Run a line of code until it prints the answer. False if the board is out of RAM."""
-        for _ in range(_MOST_TRIES):
+        for tries in range(_MOST_TRIES):
             self.write(code + b"\x04")
-            reply = self.read_until(_END_OF_REPLY, 2 * PATIENCE + self.seconds_for(code)) or b""
+            reply = self.read_until(_END_OF_REPLY, 2 * PATIENCE + self.seconds_for(code))
+            if reply is None and self.received.startswith(b"OK"):  # it is at work, perhaps on a large and slow heap
+                reply = self.read_until(_END_OF_REPLY, min(tries + 1, 4) * PATIENCE)
+            reply = reply or b""
             if reply == b"OK" + answer + b"\r\n\x04":
                 return True
             if b"MemoryError" in reply:
                 return False
+            if tries or not reply + self.received:  # a burst that is cut short loses the byte that runs it
+                self.slow_down(len(code))
             self.enter()
         raise self.noise()
 
@@ -103,7 +121,10 @@ class Repl:
         raise self.noise()
 
     def seconds_for(self, data: bytes) -> float:
-        return 10 * len(data) / self.options.baud
+        return self._wire_seconds(len(data))
+
+    def _wire_seconds(self, count: int) -> float:
+        return 10 * count / self.options.baud
 
     def close(self) -> None:
         with contextlib.suppress(OSError):  # a pseudo-terminal has no such lines

@@ -5,9 +5,10 @@ from __future__ import annotations
 import functools
 from pathlib import Path
 
-from ..arena.package.minify import minified, runtime_tree
+from ..arena.package.linking import link_script
+from ..arena.package.minify import minified
 
 
 @functools.cache
 def script(name: str) -> bytes:
-    return minified(runtime_tree((Path(__file__).with_name("remote") / f"{name}.py").read_text("utf-8")))
+    return minified(link_script((Path(__file__).with_name("remote") / f"{name}.py").read_text("utf-8")))

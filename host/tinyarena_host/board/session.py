@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .. import native
-from ..arena import package
 from ..compiler.build import check_engine
 from ..graph.errors import TinyArenaError
 from .link import Link
@@ -23,8 +22,17 @@ _OLDEST_FIRMWARE = (1, 23)
 _MPY_VERSION = 6
 _USUAL_HOMES = ("/", "/flash", "/sd")
 # Raises MemoryError if the heap is half full, or lacks the 16 KB in which to compile our scripts and take requests.
-_HAS_ROOM = b"print((lambda g:g.collect()or bool(bytearray(max(g.mem_alloc(),16384))))(__import__('gc')))"
+_HAS_ROOM = b"print((lambda g:g.collect()or bool(bytearray(1<<14+15*(g.mem_alloc()>g.mem_free()))))(__import__('gc')))"
+_NEVER_EXECUTED = 0xA0000000  # a Cortex-M's addresses for devices and external RAM
 _STATVFS_SECONDS = 30  # FAT counts an SD card's free clusters one by one
+_SHORT_FLOATS = (
+    "this firmware drops the last two bits of every Python float, so predict() may round a list's numbers differently "
+    "from the simulator. Integers, and arrays that were filled from bytes, are exact."
+)
+_USB_DRIVE = (
+    "this board also shows its flash as a USB drive, and your computer's view of that is now out of date. Eject the "
+    "drive without writing to it, then reset the board. pyb.usb_mode('VCP') in boot.py turns the drive off."
+)
 _TIDY = """
 sys.path[:] = [p for p in sys.path if not p.endswith({staging!r})]
 for name in list(sys.modules):
@@ -96,13 +104,19 @@ class Session:
     @cached_property
     def arch(self) -> str | None:
         """mpy-cross's name for the best machine code that the board can run."""
-        self.link.need("probe")
         names = {native.find_target(name).arch: name for name in native.ARCHS}
-        numbers = self.link.call("native_archs", data=package.loader_choice())
-        return next((names[number] for number in numbers if number in names), None)
+        return next((names[number] for number in self._native[0] if number in names), None)
+
+    @cached_property
+    def _native(self) -> tuple[list[int], int]:
+        self.link.need("probe")
+        numbers, heap_address = self.link.call("native_archs")
+        return numbers, heap_address
 
     @property
     def why_no_native(self) -> str:
+        if 4 <= self._abi >> 10 & 15 <= 8 and self._native[1] >= _NEVER_EXECUTED:
+            return "its heap is in external RAM, from which this CPU runs no code"
         if self._abi >> 10 & 15:
             return f"tinyarena has no machine code that this firmware can load ({self.machine})"
         return "this firmware was built without native code"
@@ -118,10 +132,16 @@ class Session:
             notes.append(f"the board uses the python engine, which is hundreds of times slower: {self.why_no_native}.")
         return self.arch
 
-    def heap(self) -> tuple[int, int]:
-        """The free bytes, and the largest block."""
+    def cautions(self) -> list[str]:
+        """What someone who deploys to this firmware should know."""
         self.link.need("probe")
-        free, largest = self.link.call("heap")
+        has_short_floats, is_drive = self.link.call("oddities")
+        return [_SHORT_FLOATS] * has_short_floats + [_USB_DRIVE] * is_drive
+
+    def heap(self, enough: int = 1 << 29) -> tuple[int, int]:
+        """The free bytes, and the largest block or `enough`, whichever is less."""
+        self.link.need("probe")
+        free, largest = self.link.call("heap", enough)
         return free, largest
 
     def filesystems(self) -> dict[str, Filesystem]:

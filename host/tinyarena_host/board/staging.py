@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import posixpath
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 
 from ..arena import package
+from ..arena.package.flash import FOLDER_BLOCKS, blocks_for
 from ..graph.errors import TinyArenaError
 from .scripts import script
 from .session import Filesystem, root_of
@@ -16,10 +19,8 @@ from .storage import SWITCHING, Storage, is_in_rom, staging_folder
 _PACKAGE = "tinyarena"
 _FROZEN = ".frozen"
 _SWITCH = "__init__.py"
-# What littlefs needs, which is more than FAT does.
-_BLOCK_OVERHEAD = 8
-_FOLDER_BLOCKS = 2
-_SPARE_BLOCKS = 2  # for the switch-over's script, and for a folder that outgrows its blocks
+_SPARE_BLOCKS = 1  # for the switch-over's script
+_FEW_BLOCKS = 32  # with no more than these, a filesystem is spared a new lib/
 
 
 class FlashShortage(TinyArenaError):
@@ -42,15 +43,18 @@ class _File:
 class InstalledPackage:
     """The device package that the board would import, or the place for one."""
 
-    def __init__(self, storage: Storage) -> None:
-        self.folder, self.exists = _locate(storage)
+    def __init__(self, storage: Storage, filesystems: dict[str, Filesystem]) -> None:
+        self.folder, found = _locate(storage, filesystems)
+        self.exists = found == self.folder
         self.summaries: dict[str, tuple[int, int]] = storage.call("summaries", self.folder) if self.exists else {}
-        self.modules = {posixpath.splitext(path)[0] for path in self.summaries} & package.sources().keys()
+        self.modules = {posixpath.splitext(path)[0] for path in self.summaries} & package.file_names()
         current = package.compile_modules(self.modules)
         self.is_outdated = self.summaries != {path: storage.summary_of(data) for path, data in current.items()}
+        self.is_outdated |= found is not None and not self.exists  # it may be, and cannot be read
 
 
-def _locate(storage: Storage) -> tuple[str, bool]:
+def _locate(storage: Storage, filesystems: dict[str, Filesystem]) -> tuple[str, str | None]:
+    """The folder for the package, and the one from which it is imported now."""
     session = storage.session
     if storage.call("is_folder", rival := session.absolute(_PACKAGE + ".py")) is False:
         raise TinyArenaError(f"{rival} on the board hides the tinyarena package. Rename or delete it.")
@@ -58,24 +62,27 @@ def _locate(storage: Storage) -> tuple[str, bool]:
         folder = session.absolute(posixpath.join(entry, _PACKAGE))
         if storage.call("import_once", [entry]) if entry == _FROZEN else storage.call("is_folder", folder):
             if entry == _FROZEN or is_in_rom(folder):  # cannot be replaced, but the current folder is searched first
-                return session.absolute(_PACKAGE), False
-            return folder, True
+                return session.absolute(_PACKAGE), folder
+            return folder, folder
     libraries = [session.absolute(entry) for entry in session.path if posixpath.basename(entry) == "lib"]
     near = [folder for folder in libraries if posixpath.dirname(folder) == session.home]
-    return posixpath.join([*near, session.home][0], _PACKAGE), False
+    if filesystems[root_of(session.home, filesystems)].blocks <= _FEW_BLOCKS:
+        near = [folder for folder in near if storage.call("is_folder", folder)]
+    return posixpath.join([*near, session.home][0], _PACKAGE), None
 
 
 class Staging:
     def __init__(self, storage: Storage) -> None:
         self.storage = storage
         self.filesystems = storage.session.filesystems()
-        self.installed = InstalledPackage(storage)
+        self.installed = InstalledPackage(storage, self.filesystems)
         self._root = root_of(self.installed.folder, self.filesystems)
         self._package = f"{staging_folder(self._root)}/{_PACKAGE}"
         self._package_files: dict[str, bytes] = {}
         self._files: list[_File] = []
         self._written = 0  # how many of them
         self._numbers = itertools.count()
+        self._is_folder = functools.cache(functools.partial(storage.call, "is_folder"))
 
     @property
     def import_folder(self) -> str | None:
@@ -98,12 +105,33 @@ class Staging:
             is_there = self.installed.summaries.get(path) == self.storage.summary_of(data)
             self._files.append(_File(staged, data, None, target) if is_there else _File(staged, data, target))
 
-    def offer_package(self, modules: set[str]) -> None:
-        """`add_package` for modules that are only nice to have, unless flash would be short for the next update."""
+    def offer_package(self, modules: set[str], times: int = 1) -> bool:
+        """`add_package` for modules that are only nice to have, if flash holds the new files so many `times`."""
         before = list(self._files), dict(self._package_files)
         self.add_package(modules)
-        if self.shortage(times=2):
-            self._files, self._package_files = before
+        if len(self._files) == len(before[0]) or not self.shortage(times):
+            return True
+        self._files, self._package_files = before
+        return False
+
+    def credit(self, root: str, blocks: int) -> None:
+        """Count on files being deleted before the new ones are written."""
+        self.filesystems[root] = replace(
+            self.filesystems[root], free_blocks=self.filesystems[root].free_blocks + blocks
+        )
+
+    def old_package_blocks(self, root: str) -> int:
+        """What deleting the installed package would free there, if a whole new one is staged."""
+        if root != self._root or not self._package_files or not self.installed.exists:
+            return 0
+        block = self.filesystems[root].block
+        return sum(blocks_for(size, block) for size, _ in self.installed.summaries.values())
+
+    def remove_old_package(self) -> None:
+        self.storage.call("remove", self.installed.folder)
+        self.installed.exists, self.installed.summaries = False, {}
+        in_package = self._package + "/"
+        self._files = [replace(f, original=None) if f.staged.startswith(in_package) else f for f in self._files]
 
     def add(self, target: str, data: bytes) -> str:
         """Returns where the data can be found once it is written: at the target, if it is there already."""
@@ -133,12 +161,22 @@ class Staging:
         for root, files in waiting.items():
             filesystem = self.filesystems[root]
             folders = {posixpath.dirname(file.staged) for file in files} | {staging_folder(root)}
-            new_folders = len(folders) + (root == self._root and bool(self._package_files))  # lib/ or kernels/
-            blocks = times * sum(blocks_for(len(file.data), filesystem) for file in files)
-            blocks += _FOLDER_BLOCKS * new_folders + _SPARE_BLOCKS
+            blocks = times * sum(blocks_for(len(file.data), filesystem.block) for file in files)
+            blocks += FOLDER_BLOCKS * len(folders | self._new_folders(root)) + _SPARE_BLOCKS
             if blocks > filesystem.free_blocks:
                 return FlashShortage(root, blocks * filesystem.block, filesystem.free_blocks * filesystem.block)
         return None
+
+    def _new_folders(self, root: str) -> set[str]:
+        """Those that the switch-over will make. A new package's own folders are moved, and not made."""
+        paths = [
+            path for path in self.changes if self.installed.exists or not path.startswith(self.installed.folder + "/")
+        ]
+        paths += [self.installed.folder] if self._package_files else []
+        folders = {str(folder) for path in paths for folder in PurePosixPath(path).parents[:-1]}
+        return {
+            folder for folder in folders if root_of(folder, self.filesystems) == root and not self._is_folder(folder)
+        }
 
     def write(self) -> bool:
         """Write the files that were added since the last call. False if there are none."""
@@ -188,7 +226,3 @@ class Staging:
         staged = f"{staging_folder(self._root)}/switch.mpy"
         self.storage.upload(staged, package.compile_source(source.decode(), "switch"), lambda _: None)
         self.storage.call("move", staged, f"{self.installed.folder}/__init__.mpy")
-
-
-def blocks_for(size: int, filesystem: Filesystem) -> int:
-    return -(-size // (filesystem.block - _BLOCK_OVERHEAD))

@@ -9,12 +9,12 @@ from functools import cached_property
 from ..arena import package
 from ..compiler.build import Build
 from ..compiler.export import arena_of
-from ..compiler.footprint import measure_ram
+from ..compiler.footprint import measure_ram, package_modules
 from ..graph.errors import TinyArenaError
 from .errors import BoardRaised, BoardSilent
 from .session import Session
 
-_TESTING_BYTES = 11_000  # of heap, for what loading and the self-test need in passing; measured on the emulated boards
+_TESTING_BYTES = 20_000  # of heap, for what loading and the self-test need in passing; measured on the emulated boards
 _CHECK_BYTES = 24
 _COMFORT = 16 * 1024  # with less to spare, what else is in the heap and how it is divided begin to matter
 _SECONDS_PER_COST = 1e-6  # a slow CPU, doing floats in software
@@ -39,7 +39,13 @@ class Candidate:
 
     @property
     def modules(self) -> set[str]:
-        return package.modules_for(self.build, native=self.arch is not None)
+        return package_modules(self.build, native=self.arch is not None)
+
+    @property
+    def needed_modules(self) -> set[str]:
+        """Without the sensor helpers that merely suit its input. A front end is of no use without its module."""
+        spare = package.user_files() - package.core_modules() - ({"audio"} if self.build.nested else set())
+        return package.with_needs(self.modules - spare)
 
     @property
     def quiet_seconds(self) -> float:
@@ -55,10 +61,11 @@ def check_ram(session: Session, candidate: Candidate, homes: tuple[str, ...] = (
     needs = measure_ram(candidate.build, candidate.arch)
     need = min((needs[home] for home in homes), key=lambda need: need.total)
     testing = _TESTING_BYTES + _CHECK_BYTES * len(candidate.build.layout.program.steps)
-    free, largest = session.heap()
+    enough = need.largest_block + testing + _COMFORT
+    free, largest = session.heap(enough)
     if min(free - need.total, largest - need.largest_block) < testing:
         session.restart()
-        free, largest = session.heap()
+        free, largest = session.heap(enough)
     remedy = "Use a smaller model or input, or a board with more RAM; `tinyarena inspect` shows what sets the peak"
     if all(tensor.dtype.kind == "f" for operator in candidate.build.graph.operators for tensor in operator.outputs):
         remedy = "Make the model int8 with --calibrate, which quarters its tensors, or use a board with more RAM"

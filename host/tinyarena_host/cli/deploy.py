@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
     parser.add_argument("--name", help="install it as NAME.arena (default: the model file's name)")
     parser.add_argument("--romfs", action="store_true", help="put it in ROMFS, where its weights take no RAM")
-    parser.add_argument("--in-place", action="store_true", help="delete the old model first if flash cannot hold both")
+    parser.add_argument("--in-place", action="store_true", help="delete the old files first if flash cannot hold both")
     parser.add_argument("--main", metavar="FILE", help="install this program as main.py, and start it")
     add_running_arguments(parser)
 

@@ -9,19 +9,20 @@ from tinyarena.dispatch import WINDOW_WORDS
 
 from .. import native
 from ..arena import package
+from ..arena.package.flash import flash_bytes
 from ..arena.tables import step_tables
 from ..graph.errors import TinyArenaError
 from .build import Build
 from .export import arena_of
 
-LOADING_BYTES = 8_000  # needed on top while a model loads: the loader itself, and holes that imports leave
+LOADING_BYTES = 14_000  # needed on top while a model loads: the loader itself, and holes that imports leave
 
 # Measured on the emulated boards; tests/device/test_ram.py keeps them true.
-_CORE_BYTES = 14_000  # the resident modules, the names that they intern, and the Model
+_CORE_BYTES = 7_900  # the resident modules, the names that they intern, and the Model
 _OPEN_FILE_BYTES = 1_150
 _BYTES_PER_TENSOR = 230
 _BYTES_PER_FIELD = 50  # of a kernel's record, on the python engine
-_HEAP_PER_MPY_BYTE = 1.45
+_HEAP_PER_MPY_BYTE = 1.55
 
 
 @dataclass(frozen=True)
@@ -48,11 +49,7 @@ class RamNeed:
 class Footprint:
     ram: dict[str, RamNeed]  # by the weights' home
     arena_bytes: int
-    package_bytes: int
-
-    @property
-    def flash_bytes(self) -> int:
-        return self.arena_bytes + self.package_bytes
+    flash_bytes: int  # with the package, in whole blocks
 
 
 def check_archs(archs: Sequence[str]) -> list[str]:
@@ -67,11 +64,17 @@ def tensor_ram_bytes(build: Build) -> int:
     return max(native.ram_bytes(build.layout, arch) for arch in native.ARCHS)
 
 
+def package_modules(build: Build, native: bool) -> set[str]:
+    """The files of the device package that the model can use."""
+    builds = [build, *build.nested.values()]
+    helpers = [helper for each in builds for helper in each.helpers]
+    return package.needed_modules([each.layout.program for each in builds], helpers, native)
+
+
 def measure_footprint(build: Build, arch: str | None) -> Footprint:
-    modules = package.compile_modules(package.modules_for(build, native=arch is not None))
-    return Footprint(
-        measure_ram(build, arch), len(arena_of(build, [arch] if arch else [])), sum(map(len, modules.values()))
-    )
+    files = package.compile_modules(package_modules(build, native=arch is not None))
+    arena_bytes = len(arena_of(build, [arch] if arch else []))
+    return Footprint(measure_ram(build, arch), arena_bytes, flash_bytes(files, arena_bytes))
 
 
 def measure_ram(build: Build, arch: str | None) -> dict[str, RamNeed]:
@@ -109,5 +112,5 @@ def _ram_need(build: Build, arch: str | None) -> RamNeed:
 
 
 def _python_engine_bytes(build: Build) -> int:
-    imported = package.modules_for(replace(build, helpers=[]), native=False) - package.core_modules()
-    return round(_HEAP_PER_MPY_BYTE * sum(map(len, package.compile_modules(imported).values())))
+    programs = [each.layout.program for each in (build, *build.nested.values())]
+    return round(_HEAP_PER_MPY_BYTE * package.python_engine_bytes(programs))

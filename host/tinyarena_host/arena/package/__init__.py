@@ -1,47 +1,50 @@
-"""The device package as a board gets it: precompiled, and with only the modules that a model needs."""
+"""The device package as a board gets it: linked, precompiled, and with only the files that a model needs."""
 
 from __future__ import annotations
 
-import ast
 import functools
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import mpy_cross
 
-import tinyarena
-
 from ...graph.errors import TinyArenaError
 from ...program.steps import Helper, Program, kernel_name
-from .minify import minified, runtime_tree
+from .linking import file_names, link_file, user_files
+from .modules import KERNELS, RESIDENT, module, sources
 
-_ROOT = Path(tinyarena.__file__).parent
+__all__ = ["file_names", "sources", "user_files"]
+
 _PYTHON_ENGINE = "python_engine"
-_KERNELS = "kernels/"
-
-
-@functools.cache
-def sources() -> dict[str, Path]:
-    """Every module's file, by its path within the package, without a suffix."""
-    return {file.relative_to(_ROOT).with_suffix("").as_posix(): file for file in sorted(_ROOT.rglob("*.py"))}
 
 
 def core_modules() -> set[str]:
-    return _closure(["__init__"])
+    return with_needs([RESIDENT])
 
 
 def needed_modules(programs: Iterable[Program], helpers: Iterable[Helper], native: bool) -> set[str]:
     """The core, the sensor modules for which there are helpers and, without native code, the kernels."""
     helper_modules = {_module_of(kernel_name(helper.function)) for helper in helpers}
-    core = core_modules()
-    sensors = [name for name in sources() if "/" not in name and name not in core and _imports(name) & helper_modules]
+    sensors = [
+        name
+        for name in file_names()
+        if not name.startswith(KERNELS) and any(each.module in helper_modules for each in module(name).imports.values())
+    ]
     if native:
-        return _closure([*core, *sensors])
+        return with_needs([RESIDENT, *sensors])
     kernels = {_module_of(kernel_name(step.kernel)) for program in programs for step in program.steps}
-    return _closure([*core, *sensors, *helper_modules, *kernels, _PYTHON_ENGINE])
+    return with_needs([RESIDENT, *sensors, *helper_modules, *kernels, _PYTHON_ENGINE])
+
+
+def with_needs(names: Iterable[str]) -> set[str]:
+    """These files, and all that they cannot do without."""
+    found, waiting = set(), set(names)
+    while waiting:
+        found.add(name := waiting.pop())
+        waiting |= link_file(name).needs - found
+    return found
 
 
 def python_engine_bytes(programs: Iterable[Program]) -> int:
@@ -50,65 +53,21 @@ def python_engine_bytes(programs: Iterable[Program]) -> int:
     return sum(map(len, compile_modules(imported).values()))
 
 
-def modules_for(build: Any, native: bool) -> set[str]:
-    builds = list(_with_nested(build))
-    return needed_modules([b.layout.program for b in builds], [h for b in builds for h in b.helpers], native)
-
-
 def compile_modules(names: Iterable[str]) -> dict[str, bytes]:
     return {f"{name}.mpy": _compile(name) for name in sorted(names)}
 
 
 def compile_all() -> dict[str, bytes]:
-    return compile_modules(sources())
-
-
-def loader_choice() -> bytes:
-    """The source of the device's `board_loader`, whose loader is left with nothing but its `archs`."""
-    tree = _tree("native")
-    for node in tree.body:
-        if isinstance(node, ast.ClassDef):
-            node.body = [part for part in node.body if isinstance(part, ast.FunctionDef) and part.name == "__init__"]
-    return minified(tree)
-
-
-def _tree(name: str) -> ast.Module:
-    return runtime_tree(sources()[name].read_text("utf-8"))
-
-
-def _with_nested(build: Any) -> Iterator[Any]:
-    yield build
-    for nested in build.nested.values():
-        yield from _with_nested(nested)
+    return compile_modules(file_names())
 
 
 def _module_of(kernel: str) -> str:
-    return _KERNELS + kernel.partition(".")[0]
-
-
-@functools.cache
-def _imports(name: str) -> set[str]:
-    """The package's modules that this one may import on a board."""
-    found = {_KERNELS + "__init__"} if name.startswith(_KERNELS) else set()
-    for node in ast.walk(_tree(name)):
-        if isinstance(node, ast.ImportFrom) and node.level:
-            path = name.split("/")[: -node.level] + (node.module.split(".") if node.module else [])
-            found |= {"/".join(path), *("/".join([*path, alias.name]) for alias in node.names)}
-    return found & sources().keys()
-
-
-def _closure(names: Iterable[str]) -> set[str]:
-    """The python engine is imported only when it is used, so it comes only if it is named."""
-    found, waiting = set(), set(names)
-    while waiting:
-        found.add(name := waiting.pop())
-        waiting |= _imports(name) - found - {_PYTHON_ENGINE}
-    return found
+    return KERNELS + kernel.partition(".")[0]
 
 
 @functools.cache
 def _compile(name: str) -> bytes:
-    return compile_source(ast.unparse(_tree(name)), name)
+    return compile_source(link_file(name).source, name)
 
 
 def compile_source(source: str, name: str) -> bytes:

@@ -17,6 +17,7 @@ except ImportError:
     deflate = None
 
 byte = bytearray(1)
+pieces: list[bytes] = []  # of a script
 last: "list[Any]" = [0, None, 0, None]  # request's number, its reply, the time and value of the last sign of life
 
 
@@ -43,7 +44,13 @@ def beat(value: object = None) -> None:
         send(last[0], 0, value)
 
 
+def keep(index: int, piece: bytes) -> None:
+    pieces[index:] = [piece]
+
+
 def load(source: bytes) -> None:
+    source = b"".join(pieces) + source
+    pieces.clear()
     gc.collect()
     exec(source, globals())
 
@@ -83,7 +90,7 @@ def serve() -> None:
             try:
                 (number, name, arguments), data = unpack(line)
             except Exception:
-                send(0, 3, line[:4])
+                send(0, 3, (line[:4], len(line)))
                 continue
             line = None
             if number != last[0]:

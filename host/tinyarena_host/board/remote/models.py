@@ -5,6 +5,10 @@ import binascii
 import gc
 import time
 
+from tinyarena import stepping
+from tinyarena.protocol import EACH_STEP, STREAMED
+from tinyarena.selftest import region_sum
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -19,7 +23,6 @@ def open_model(key: int, path: str, weights: str, engine: str) -> "Any":
     gc.collect()
     before = gc.mem_alloc()
     from tinyarena import Model
-    from tinyarena.protocol import STREAMED
 
     model = models[key] = Model(path, weights, engine)
     gc.collect()
@@ -46,21 +49,17 @@ def get_output(key: int, index: int, at: int, size: int) -> bytes:
 
 
 def get_ram(key: int, start: int, at: int, size: int) -> bytes:
-    return binascii.b2a_base64(memoryview(models[key]._ram)[start + at : start + at + size])
+    return binascii.b2a_base64(memoryview(stepping.memory(models[key]))[start + at : start + at + size])
 
 
 def begin_steps(key: int) -> None:
-    from tinyarena.selftest import executed_steps
-
-    flights[key] = executed_steps(models[key], "", lambda *_: beat())
+    flights[key] = stepping.executed_steps(models[key], lambda _: beat())
 
 
 def next_step(key: int, regions: "Any") -> "Any":
     """The number of the step that ran, or None at the end, and the checksums of these regions."""
-    from tinyarena.selftest import region_sum
-
     for step in flights[key]:
-        return step, [region_sum(models[key]._ram, *region) for region in regions]
+        return step, [region_sum(stepping.memory(models[key]), *region) for region in regions]
     return None, []
 
 
@@ -79,12 +78,10 @@ def time_invoke(key: int) -> int:
 
 
 def time_steps(key: int) -> list[int]:
-    from tinyarena.protocol import EACH_STEP, STEP
-
     model = models[key]
     totals = [0] * model._step_count
     model._begin(EACH_STEP)
-    while (step := model._cursor[STEP]) < len(totals):
+    while (step := stepping.next_step(model)) < len(totals):
         start = time.ticks_us()
         model._advance()
         totals[step] += time.ticks_diff(time.ticks_us(), start)

@@ -5,9 +5,13 @@ import gc
 import os
 import sys
 
+from tinyarena.native import board_archs
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+    from .agent import beat
 
 
 def describe() -> "Any":
@@ -17,15 +21,22 @@ def describe() -> "Any":
     return (about.name, about.version[:3], machine, sys.platform, abi), state
 
 
-def native_archs(source: bytes) -> list[int]:
-    """What the device package's own loader, whose source this is, would accept."""
-    scope: dict[str, Any] = {}
-    exec(source, scope)
-    loader = scope["board_loader"]()
-    return list(loader.archs) if loader else []
+def native_archs() -> tuple[list[int], int]:
+    """What the device package's own loader would accept, and where the heap is."""
+    return list(board_archs()), id(bytearray(1))
+
+
+def oddities() -> tuple[bool, bool]:
+    """Whether floats lose their last bits, and whether the computer also has the flash as a USB drive."""
+    try:
+        is_drive = "MSC" in __import__("pyb").usb_mode()
+    except Exception:
+        is_drive = False
+    return int(float(0xFFFFFF)) != 0xFFFFFF, is_drive
 
 
 def can_allocate(size: int) -> bool:
+    beat()
     gc.collect()
     try:
         return bool(bytearray(size))
@@ -33,14 +44,15 @@ def can_allocate(size: int) -> bool:
         return False
 
 
-def heap() -> tuple[int, int]:
-    """The free bytes, and the largest block."""
+def heap(enough: int) -> tuple[int, int]:
+    """The free bytes, and the largest block if that is less than `enough`. Clearing megabytes of PSRAM takes long."""
     gc.collect()
     free = gc.mem_free()
-    low, high = 0, free
-    while high - low > 64:
-        size = (low + high) // 2
+    low = 0
+    size = high = min(free, enough)
+    while high - low > 64 + (high >> 8):
         low, high = (size, high) if can_allocate(size) else (low, size)
+        size = (low + high) // 2
     gc.collect()
     return free, low
 

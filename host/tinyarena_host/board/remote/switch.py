@@ -19,10 +19,14 @@ def switch(itself: str, removals: list[str], moves: "list[Any]") -> None:
         except OSError:
             return False
 
+    # Each change can take seconds on FAT, so give signs of life if a host is waiting.
+    beat = getattr(__import__("__main__"), "_tinyarena", {}).get("beat", int)
     for source, target in moves:
+        beat()
         if exists(source):
             os.rename(source, target)
     for path in removals + [itself]:
+        beat()
         if exists(path):
             os.remove(path)
     del sys.modules["tinyarena"]
