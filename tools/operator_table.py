@@ -37,7 +37,9 @@ def _row(kind: str, forms: list[Lowering]) -> str:
 def with_current_table(page: str) -> str:
     before, _, rest = page.partition(_START)
     _, _, after = rest.partition(_END)
-    kinds = sorted((kind for kind in DEFINITIONS if DEFINITIONS[kind].lowerings), key=lambda kind: (not kind.isupper(), kind))
+    kinds = sorted(
+        (kind for kind in DEFINITIONS if DEFINITIONS[kind].lowerings), key=lambda kind: (not kind.isupper(), kind)
+    )
     rows = "".join(_row(kind, DEFINITIONS[kind].lowerings) for kind in kinds)
     heading = "| Operator | Types | Native | In TFLM | Notes |\n|---|---|---|---|---|\n"
     return f"{before}{_START}\n{heading}{rows}\n{_END}{after}"
