@@ -129,6 +129,11 @@ class Operator:
         inputs = dict(enumerate(self.inputs)) | {SIGNATURES[self.kind].places[role]: x for role, x in operands.items()}
         return replace(self, inputs=[*map(inputs.get, range(max(inputs) + 1))], outputs=outputs or self.outputs)
 
+    def rewired(self, tensors: Mapping[Tensor, Tensor]) -> Operator:
+        """A copy with these tensors in place of its own."""
+        inputs = [tensor and tensors.get(tensor, tensor) for tensor in self.inputs]
+        return replace(self, inputs=inputs, outputs=[tensors.get(tensor, tensor) for tensor in self.outputs])
+
     def input(self, index: int) -> Tensor:
         tensor = self.optional_input(index)
         if tensor is None:

@@ -18,8 +18,8 @@ from .shared.curves import emit_curve
 from .shared.elementwise import emit_byte_function, emit_rescale, emit_unary
 from .shared.quant import (
     quantise_multiplier,
+    quantised_ends,
     require_one_type,
-    require_per_tensor,
     require_scale,
     require_symmetric,
     stored_range,
@@ -28,23 +28,16 @@ from .shared.quant import (
 _COST_OF_ROOT = 400
 
 
-def _operands(op: Operator) -> tuple[Tensor, Tensor]:
-    source, output = op.source, op.output
-    require_one_type(source, output)
-    require_per_tensor(source, output)
-    return source, output
-
-
 @lowers("RELU6", types=QUANTISED, note="Follows LiteRT where the output has a scale of its own, which TFLM ignores.")
 @lowers(*(kind for kind in CLAMPS if kind != "RELU6"), types=QUANTISED)
 def lower_relu(builder: Builder, op: Operator) -> None:
-    source, output = _operands(op)
+    source, output = quantised_ends(op)
     emit_rescale(builder, source, output, source.scale / output.scale, limits=stored_range(CLAMPS[op.kind], output))
 
 
 @lowers("LEAKY_RELU", types=QUANTISED)
 def lower_leaky_relu(builder: Builder, op: Operator) -> None:
-    source, output = _operands(op)
+    source, output = quantised_ends(op)
     slope = source.scale * float(np.float32(op.options["alpha"])) / output.scale
     negative_side = (*quantise_multiplier(abs(slope)), -1 if slope < 0 else 1)
     emit_rescale(builder, source, output, source.scale / output.scale, negative_side=negative_side)
@@ -55,7 +48,7 @@ def lower_abs(builder: Builder, op: Operator) -> None:
     if op.source.dtype == np.int16 and op.source.quantisation is None:
         _abs_of_plain_int16(builder, op.source, op.output)
         return
-    source, output = _operands(op)
+    source, output = quantised_ends(op)
     factor = source.scale / output.scale
     multiplier, shift = quantise_multiplier(factor)
     emit_rescale(builder, source, output, factor, negative_side=(-multiplier, shift, 1))
@@ -63,14 +56,13 @@ def lower_abs(builder: Builder, op: Operator) -> None:
 
 def _abs_of_plain_int16(builder: Builder, source: Tensor, output: Tensor) -> None:
     require_one_type(source, output)
-    wide, absolute = (builder.temporary(np.int32, source.shape) for _ in range(2))
-    for kind, before, after in (("CAST", source, wide), ("ABS", wide, absolute), ("CAST", absolute, output)):
-        lower_as(builder, kind, [before], after)
+    wide = lower_as(builder, "CAST", [source], builder.temporary(np.int32, source.shape))
+    lower_as(builder, "CAST", [lower_as(builder, "ABS", [wide], builder.temporary(np.int32, source.shape))], output)
 
 
 @lowers("RSQRT", types="int8 int16", note="A negative quantised input gives the highest value; TFLM stops instead.")
 def lower_rsqrt(builder: Builder, op: Operator) -> None:
-    source, output = _operands(op)
+    source, output = quantised_ends(op)
     require_symmetric(source, output)
     require_scale(source)
     multiplier, shift = quantise_multiplier(1 / (math.sqrt(source.scale) * output.scale))
@@ -103,11 +95,11 @@ def _doubled_q15(value: int, places: int) -> int:
 
 @lowers("HARD_SWISH", types=QUANTISED)
 def lower_hard_swish(builder: Builder, op: Operator) -> None:
-    source, output = _operands(op)
+    source, output = quantised_ends(op)
     fine_scale = source.scale / 128
     multiplier, shift = _multiplier_q15(fine_scale / output.scale)
     if source.dtype == np.int16 or shift > 0:  # neither reference runs these
-        emit_curve(builder, source, output, _hard_swish)
+        emit_curve(builder, op, _hard_swish)
         return
     gate_multiplier, gate_shift = _multiplier_q15(fine_scale / (3 / 32768))
 

@@ -91,15 +91,7 @@ def _call(
     """Lower a copy of `graph` that works on the arguments' own storage, and return its results."""
     bound = dict(zip(graph.inputs, arguments, strict=True)) | (homes or {})
     copies = {tensor: _stand_in(builder, tensor, bound.get(tensor)) for tensor in graph.tensors()}
-    operators = [
-        replace(
-            op,
-            inputs=[tensor and copies[tensor] for tensor in op.inputs],
-            outputs=[copies[tensor] for tensor in op.outputs],
-        )
-        for op in graph.operators
-    ]
-    lower_graph(builder, Graph([], [], operators))
+    lower_graph(builder, Graph([], [], [op.rewired(copies) for op in graph.operators]))
     return [copies[tensor] for tensor in graph.outputs]
 
 

@@ -9,6 +9,7 @@ from tinyarena.kernels.detection import CORNERS, decode_boxes, select_detections
 from ..graph import Operator, Shape, Tensor
 from ..graph.arithmetic import real_values
 from ..graph.errors import BadOperands, Unsupported
+from ..graph.operands import expect
 from ..program.builder import Builder
 from ..program.steps import Argument, Constant, View
 from .lowering import lower_as
@@ -100,8 +101,7 @@ def _checked_sizes(op: Operator) -> tuple[int, int, int]:
     slots = options["max_detections"] * (1 if options["use_regular_nms"] else labels)
     for output, size in zip(op.outputs, (slots * CORNERS, slots, slots, 1), strict=True):
         require_type(output, np.float32)
-        if output.size < size:
-            raise BadOperands(f"'{output.name}' is too small for {slots} detections")
+        expect(output.size >= size, f"'{output.name}' is too small for {slots} detections")
     return anchor_count, background, labels
 
 

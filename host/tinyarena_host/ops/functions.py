@@ -10,7 +10,7 @@ import numpy as np
 
 from tinyarena.kernels import float_special, float_unary
 
-from ..graph import Array, Operator, Tensor
+from ..graph import Array, Operator
 from ..graph.arithmetic import ACTIVATION_LIMITS
 from ..graph.operands import new_constant
 from ..program.builder import Builder
@@ -21,7 +21,7 @@ from .lowering import lower_as
 from .registry import QUANTISED, lowers
 from .shared.curves import Curve, emit_curve, rounded_once
 from .shared.elementwise import emit_byte_function, emit_unary
-from .shared.quant import require_one_type, require_per_tensor, require_symmetric, require_unquantised
+from .shared.quant import quantised_ends, require_one_type, require_symmetric, require_unquantised
 from .shared.rules import clamped, define_elementwise, export_as_table, in_double, part_like
 
 CLAMPS = {kind: limits for kind, limits in ACTIVATION_LIMITS.items() if kind != "NONE"}
@@ -118,23 +118,19 @@ def lower_special_function(builder: Builder, op: Operator) -> None:
 
 @lowers(*_CURVES, types=QUANTISED)
 def lower_sampled_function(builder: Builder, op: Operator) -> None:
-    curve = _gelu_by_tanh if _is_approximate(op) else _CURVES[op.kind]
-    emit_curve(builder, op.source, op.output, curve)
+    emit_curve(builder, op, _gelu_by_tanh if _is_approximate(op) else _CURVES[op.kind])
 
 
 @lowers("LOG", types=QUANTISED, note="A quantised input of zero or less gives the lowest value.")
 def lower_quantised_log(builder: Builder, op: Operator) -> None:
-    output = op.output
-    require_one_type(op.source, output)
+    _, output = quantised_ends(op)
     lowest = np.float32(output.scale) * (np.iinfo(output.dtype).min - output.zero_point)
-    emit_curve(builder, op.source, output, lambda values: np.where(values > 0, rounded_once(np.log)(values), lowest))
+    emit_curve(builder, op, lambda values: np.where(values > 0, rounded_once(np.log)(values), lowest))
 
 
 @lowers("SQRT", types="int8 int16", note="Quantised results are rounded down, as in LiteRT. A negative input gives 0.")
 def lower_quantised_sqrt(builder: Builder, op: Operator) -> None:
-    source, output = op.source, op.output
-    require_one_type(source, output)
-    require_per_tensor(source, output)
+    source, output = quantised_ends(op)
     require_symmetric(source, output)
     if source.dtype == np.int8:
         scale, output_scale = np.float32(source.scale), np.float32(output.scale)
@@ -143,13 +139,8 @@ def lower_quantised_sqrt(builder: Builder, op: Operator) -> None:
         )
         return
     # No table of straight lines follows the root near zero.
-    steps: list[tuple[str, list[Tensor]]] = [
-        ("DEQUANTIZE", []),
-        ("RELU", []),
-        ("SQRT", []),
-        ("DIV", [new_constant(output.scale, np.float32)]),
-    ]
-    for kind, others in steps:
+    for kind in ("DEQUANTIZE", "RELU", "SQRT", "DIV"):
+        others = [new_constant(output.scale, np.float32)] if kind == "DIV" else []
         source = lower_as(builder, kind, [source, *others], builder.temporary(np.float32, source.shape))
     lower_as(builder, "CAST", [source], output)
 

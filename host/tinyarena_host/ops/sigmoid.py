@@ -23,7 +23,7 @@ from .registry import QUANTISED, lowers
 from .shared.curves import emit_curve
 from .shared.elementwise import Fields, emit_byte_function, emit_unary
 from .shared.exponential import exp_of_negative
-from .shared.quant import quantise_multipliers, require_one_type, require_per_tensor, require_scale, require_symmetric
+from .shared.quant import quantise_multipliers, quantised_ends, require_scale, require_symmetric
 
 _USUAL_OUTPUTS: dict[tuple[str, str], tuple[float, int]] = {
     ("LOGISTIC", "int8"): FRACTIONS,
@@ -95,9 +95,7 @@ def _lower_int8(builder: Builder, source: Tensor, output: Tensor, is_tanh: bool)
     note="With an unusual output scale, which TFLM ignores or refuses, the real function is sampled as in LiteRT.",
 )
 def lower_sigmoid(builder: Builder, op: Operator) -> None:
-    source, output, is_tanh = op.source, op.output, op.kind == "TANH"
-    require_one_type(source, output)
-    require_per_tensor(source, output)
+    (source, output), is_tanh = quantised_ends(op), op.kind == "TANH"
     require_symmetric(source, output)
     require_scale(source)
     scale, zero_point = _USUAL_OUTPUTS.get((op.kind, output.dtype.name), (0.0, 0))
@@ -110,4 +108,4 @@ def lower_sigmoid(builder: Builder, op: Operator) -> None:
         fields: Fields = {"table": table, "multiplier": multiplier, "places": places, "is_tanh": int(is_tanh)}
         emit_unary(builder, sigmoid, source, output, fields, _COST_PER_ELEMENT)
     else:
-        emit_curve(builder, source, output, tanh if is_tanh else lambda values: 1 / (1 + exp(-values)))
+        emit_curve(builder, op, tanh if is_tanh else lambda values: 1 / (1 + exp(-values)))

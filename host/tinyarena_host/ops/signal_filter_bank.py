@@ -7,7 +7,6 @@ import numpy as np
 from tinyarena.kernels import filter_bank
 
 from ..graph import Array, Operator
-from ..graph.errors import BadOperands
 from ..graph.operands import expect, values_of
 from ..program.builder import Builder
 from ..program.steps import Argument
@@ -69,14 +68,12 @@ def lower_filter_bank(builder: Builder, op: Operator) -> None:
 
 def _slope(table: Array, first_bin: int, first_weight: int, width: int, bins: int) -> tuple[int, list[int]]:
     """The first bin and the weights, without the zeros that pad them for vector instructions."""
-    if first_weight < 0 or width < 0 or first_weight + width > len(table):
-        raise BadOperands("a band lies outside its weights")
+    expect(first_weight >= 0 and width >= 0 and (first_weight + width <= len(table)), "a band lies outside its weights")
     weights = table[first_weight : first_weight + width]
     used = np.flatnonzero(weights)
     if not len(used):
         return 0, []
-    if first_bin + used[0] < 0 or first_bin + used[-1] >= bins:
-        raise BadOperands("a band lies outside the spectrum")
+    expect(first_bin + used[0] >= 0 and first_bin + used[-1] < bins, "a band lies outside the spectrum")
     return first_bin + int(used[0]), weights[used[0] : used[-1] + 1].tolist()
 
 
@@ -111,8 +108,7 @@ def lower_spectral_subtraction(builder: Builder, op: Operator) -> None:
 @lowers("SignalPCAN", types="uint32")
 def lower_gain_control(builder: Builder, op: Operator) -> None:
     source, curve = op.source, typed(op["curve"], np.int16)
-    if curve.size < _GAIN_CURVE_WORDS:
-        raise BadOperands(f"its gain table has {curve.size} entries, not {_GAIN_CURVE_WORDS}")
+    expect(curve.size >= _GAIN_CURVE_WORDS, f"its gain table has {curve.size} entries, not {_GAIN_CURVE_WORDS}")
     arguments: dict[str, Argument] = {
         "source": builder.read(source),
         "noise": builder.read(typed(op["noise"], np.uint32, source.size)),

@@ -10,6 +10,7 @@ from tinyarena.kernels import framing
 
 from ..graph import Operator, Tensor
 from ..graph.errors import BadOperands
+from ..graph.operands import expect
 from ..program.builder import Builder
 from ..program.steps import Argument
 from .registry import lowers
@@ -110,8 +111,7 @@ def lower_stacker(builder: Builder, op: Operator) -> None:
 def _emit_frames(builder: Builder, op: Operator, cut: _Cut, rows: int, history: Tensor, is_valid: Tensor) -> None:
     source = op.source
     count, rest = divmod(source.size // rows, cut.hop)
-    if rest:
-        raise BadOperands(f"{source.size // rows} samples are no whole number of steps of {cut.hop}")
+    expect(rest == 0, f"{source.size // rows} samples are no whole number of steps of {cut.hop}")
     output = typed(op.output, np.int16, rows * count * cut.size)
     # A frame that is left out must not show whatever else has used its memory.
     frames = state(op, np.int16, output.size) if cut.first_wait or cut.pause else output

@@ -20,10 +20,7 @@ def inline(call: Operator, body: Graph) -> list[Operator]:
             outer[result] = output
         else:  # a constant, an input or a repeated result; a cast to the same type copies it
             copies.append(Operator("CAST", [outer.get(result, result)], [output]))
-    for op in body.operators:
-        op.inputs = [tensor and outer.get(tensor, tensor) for tensor in op.inputs]
-        op.outputs = [outer.get(tensor, tensor) for tensor in op.outputs]
-    return body.operators + copies
+    return [op.rewired(outer) for op in body.operators] + copies
 
 
 def _types(tensors: Sequence[Tensor | None]) -> list[str]:

@@ -8,7 +8,6 @@ import numpy as np
 
 from ...graph import Operator, Tensor
 from ...graph.arithmetic import to_integers
-from ...graph.errors import BadOperands
 from ...graph.operands import axis_of, broadcast, expect, integer, new_constant, split_lengths
 from ...ops.shared.slicing import MASKS, selected_shape, selection
 from .expander import Expander
@@ -33,8 +32,7 @@ def expand(e: Expander, x: Tensor, axis: int) -> Tensor:
 
 def pick(e: Expander, x: Tensor, index: int, axis: int = 0) -> Tensor:
     """One index along an axis, which is dropped."""
-    if not 0 <= index < x.shape[axis_of(x, axis)]:
-        raise BadOperands(f"index {index} is outside axis {axis} of {list(x.shape)}")
+    expect(0 <= index < x.shape[axis_of(x, axis)], f"index {index} is outside axis {axis} of {list(x.shape)}")
     return squeeze(e, e.slice(x, along(x, axis, slice(index, index + 1))), [axis])
 
 
@@ -47,8 +45,7 @@ def unstack(e: Expander, x: Tensor, axis: int = 0) -> list[Tensor]:
 
 
 def part_count(count: int) -> int:
-    if not 0 <= count <= _MOST_PARTS:
-        raise BadOperands(f"it has {count:,} parts, and the limit is {_MOST_PARTS:,}")
+    expect(0 <= count <= _MOST_PARTS, f"it has {count:,} parts, and the limit is {_MOST_PARTS:,}")
     return count
 
 
@@ -63,21 +60,17 @@ def split(e: Expander, x: Tensor, axis: int, sizes: Sequence[int] | int) -> list
 
 def box(e: Expander, x: Tensor, starts: Sequence[int], sizes: Sequence[int]) -> Tensor:
     """A block by its corner and sizes, where -1 means all that is left."""
-    expect(len(starts) == len(sizes) == len(x.shape), f"it has not one start and size for each axis of {list(x.shape)}")
-    parts = []
-    for start, size, whole in zip(starts, sizes, x.shape, strict=True):
-        end = whole if size == -1 else start + size
-        if not 0 <= start <= end <= whole:
-            raise BadOperands(f"{list(sizes)} elements from {list(starts)} are outside {list(x.shape)}")
-        parts.append(slice(start, end))
-    return e.slice(x, parts)
+    return _select(e, "SLICE", x, [starts, sizes], {})
 
 
 def strided_slice(e: Expander, x: Tensor, bounds: Sequence[Sequence[int]], mask: Callable[[str], int]) -> Tensor:
     """Python's indexing, from the begins, ends and strides in `bounds` and the five masks that go with them."""
-    masks = {name: mask(name) for name in MASKS}
-    masks["begin_mask"] &= ~masks["shrink_axis_mask"]
-    op = Operator("STRIDED_SLICE", [x, *(new_constant(each, np.int64) for each in bounds)], [], masks)
+    masks = {name: mask(name) for name in MASKS} | {"begin_mask": mask("begin_mask") & ~mask("shrink_axis_mask")}
+    return _select(e, "STRIDED_SLICE", x, bounds, masks)
+
+
+def _select(e: Expander, kind: str, x: Tensor, bounds: Sequence[Sequence[int]], options: dict[str, int]) -> Tensor:
+    op = Operator(kind, [x, *(new_constant(each, np.int64) for each in bounds)], [], options)
     parts = [slice(part, part + 1) if isinstance(part, int) else part for part in selection(op) if part is not None]
     return e.reshape(e.slice(x, parts), selected_shape(op))
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from tinyarena.kernels.unary import look_up_between
 
-from ...graph import Array, Tensor
-from ...graph.arithmetic import round_half_away
+from ...graph import Array, Operator, Tensor
+from ...graph.arithmetic import round_half_away, to_integers
 from ...program.builder import Builder
 from .elementwise import byte_values, emit_table, emit_unary, saturate
-from .quant import require_one_type, require_per_tensor, require_symmetric
+from .quant import quantised_ends, require_symmetric
 
 Curve = Callable[[Array], Array]  # from float32 values to float32 values
 
@@ -26,9 +26,8 @@ def rounded_once(function: Callable[[Array], Array]) -> Curve:
     return lambda values: function(values.astype(np.float64)).astype(np.float32)
 
 
-def emit_curve(builder: Builder, source: Tensor, output: Tensor, curve: Curve) -> None:
-    require_one_type(source, output)
-    require_per_tensor(source, output)
+def emit_curve(builder: Builder, op: Operator, curve: Curve) -> None:
+    source, output = quantised_ends(op)
     require_symmetric(source, output)
     with np.errstate(all="ignore"):
         if source.dtype == np.int16:
@@ -45,8 +44,8 @@ def _finite(values: Array) -> Array:
 
 def _sample_bytes(source: Tensor, output: Tensor, curve: Curve) -> Array:
     reals = (np.array(byte_values(source)) - source.zero_point).astype(np.float32) * np.float32(source.scale)
-    steps = round_half_away(_finite(curve(reals) * (np.float32(1) / np.float32(output.scale))))
-    return saturate(steps + output.zero_point, output)
+    steps = _finite(curve(reals) * (np.float32(1) / np.float32(output.scale)))
+    return to_integers(steps, 1.0, output.zero_point, output.dtype)
 
 
 def sample_words(source: Tensor, output: Tensor, curve: Curve) -> Array:

@@ -102,6 +102,13 @@ def require_one_type(first: Tensor, *others: Tensor) -> None:
         require_type(tensor, first.dtype)
 
 
+def quantised_ends(op: Operator) -> tuple[Tensor, Tensor]:
+    """The source and the output, which must have one type, and each one scale."""
+    require_one_type(op.source, op.output)
+    require_per_tensor(op.source, op.output)
+    return op.source, op.output
+
+
 def require_symmetric(*tensors: Tensor) -> None:
     for tensor in tensors:
         if tensor.dtype == np.int16 and tensor.zero_point:

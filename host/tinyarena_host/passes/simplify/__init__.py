@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ...graph import Graph, Tensor
 from ...graph.errors import CUT_IT_OFF, Problem
-from ...graph.operands import is_fixed
+from ...graph.operands import is_fixed, present
 from .copying import copy_graph
 from .cut import cut
 from .inputs import fix_input_shapes
@@ -74,5 +74,5 @@ def _unknown_shapes(model: Graph) -> list[Problem]:
         )
         for graph in model.walk()
         for op in graph.operators
-        if all(is_fixed(tensor) for tensor in op.inputs if tensor) and not all(map(is_fixed, op.outputs))
+        if all(map(is_fixed, present(op))) and not all(map(is_fixed, op.outputs))
     ]

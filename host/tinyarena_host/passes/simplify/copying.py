@@ -11,13 +11,7 @@ def copy_graph(graph: Graph) -> Graph:
     """New tensors, operators and subgraphs. The constants' values are shared, since no pass writes to them."""
     copies = {tensor: replace(tensor) for tensor in graph.tensors()}
     operators = [
-        replace(
-            op,
-            inputs=[tensor and copies[tensor] for tensor in op.inputs],
-            outputs=[copies[tensor] for tensor in op.outputs],
-            options=dict(op.options),
-            subgraphs=[copy_graph(subgraph) for subgraph in op.subgraphs],
-        )
+        replace(op.rewired(copies), options=dict(op.options), subgraphs=[*map(copy_graph, op.subgraphs)])
         for op in graph.operators
     ]
     inputs, outputs = ([copies[tensor] for tensor in ends] for ends in (graph.inputs, graph.outputs))

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ....graph import Operator, Shape, Tensor
-from ....graph.errors import BadOperands, Unsupported
+from ....graph.errors import Unsupported
 from ....graph.limits import check_shape
 from ....graph.operands import expect
 from ...translate.expander import Expander
@@ -27,8 +27,7 @@ def audio_refusal(nodes: Mapping[str, Node]) -> Unsupported:
 
 
 def _keep(e: Expander, node: Node, inputs: list[Tensor], shape: Shape, *others: Tensor) -> list[Tensor]:
-    if min(shape) < 0:
-        raise BadOperands(f"its output would have the shape {list(shape)}")
+    expect(min(shape) >= 0, f"its output would have the shape {list(shape)}")
     check_shape(shape, node.name)
     return e.keep(Operator(node.kind, [*inputs], [Tensor(f"{node.name}:0", np.dtype(np.float32), shape), *others]))
 

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ....graph import Tensor
-from ....graph.errors import BadOperands, Unsupported
+from ....graph.errors import Unsupported
 from ....graph.operands import expect, number, values_of
 from ...translate.expander import Expander
 from ..nodes import Node
@@ -22,8 +22,7 @@ def _fake_quantise(e: Expander, node: Node, x: Tensor, *bounds: Tensor) -> Tenso
     expect(fits or not bounds, "its range is not two floats of one shape")
     low, high = (values_of(bound) for bound in bounds) if bounds else stated
     bits = node.integer("num_bits", 8)
-    if not 2 <= bits <= 16 or not np.all(low < high):
-        raise BadOperands("its range is empty, or its number of bits is not from 2 to 16")
+    expect(2 <= bits <= 16 and np.all(low < high), "its range is empty, or its number of bits is not from 2 to 16")
     first, last = np.float32(node.flag("narrow_range")), np.float32(2**bits - 1)
     step = (high - low) / (last - first)
     zero = np.floor(np.clip(first - low / step, first, last) + np.float32(0.5))
