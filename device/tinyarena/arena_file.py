@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # Fields of the root table.
 VERSION = 0
@@ -29,6 +29,7 @@ CONSTANTS = 12
 NATIVE_SECTIONS = 13
 ATTACHMENTS = 14
 BLOBS = 15
+INPUT_BAND = 16
 
 # Words of a `NativeSection`, after its name. Each span is an offset and then a size.
 SECTION_ARCH = 2

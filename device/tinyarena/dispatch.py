@@ -1,6 +1,7 @@
 """Walks the step table, a part of a step at a time. Both engines run this, so it keeps to the kernel subset.
 
 An engine repeats three things until one returns other than GO_ON: begin_part, the step's kernel, end_part.
+For a model with chains it calls begin_band before the first, and end_band in place of the last.
 """
 
 from .kernels.subset import Ints, wrap_i32
@@ -8,12 +9,15 @@ from .protocol import (
     BAD_WINDOW,
     CHANNEL,
     CHANNEL_END,
+    CLOCK_FIRST_ROW,
+    CLOCK_ROW_END,
     CONSTANTS_BASE,
     DONE,
     EACH_SLICE,
     GO_ON,
     JUMP,
     LOADED,
+    NEED_INPUT,
     NEED_WINDOW,
     NEVER,
     PACE,
@@ -21,6 +25,7 @@ from .protocol import (
     PAUSED,
     ROW,
     ROW_END,
+    SPENT,
     STEP,
     STOP,
     STREAMED,
@@ -38,7 +43,10 @@ FIRST_WINDOW = 6
 WINDOW_CHANNELS = 7
 CHANNEL_BYTES = 8
 JUMP_TARGET = 9
-STEP_WORDS = 10
+CLOCK = 10  # the word in RAM at which its chain's clock starts, if that chooses its rows; or else one of these:
+NO_CHAIN = -1
+PACES_CHAIN = -2
+STEP_WORDS = 11
 
 # Words of a window: `Window` in arena.fbs.
 WINDOW_OFFSET = 0
@@ -52,6 +60,10 @@ SUM_FACTOR = 0x01000193
 IN_RAM = 0
 IN_CONSTANTS = 1
 BY_CHANNEL = 2  # a constant with a record per channel; the kernel sees it from its first channel on
+IN_BAND = 3  # a word that counts the tensor's dropped bytes, and then the rest; the kernel sees the whole tensor
+
+_WHOLE_SLICE = 1024
+_INPUT_ASKED_FOR = -2  # in the cursor's WANTED
 
 
 def window_sum(words: Ints, count: int) -> int:
@@ -90,7 +102,7 @@ def begin_part(cursor: Ints, steps: Ints, windows: Ints, constants: Ints) -> int
     at = cursor[STEP] * STEP_WORDS
     row_end = steps[at + ROWS]
     channel_end = min((cursor[PART] + 1) * _part_channels(cursor, steps, at), steps[at + CHANNELS])
-    if cursor[PACE] == EACH_SLICE:
+    if cursor[PACE] >= EACH_SLICE:
         row_end = min(cursor[ROW] + steps[at + SLICE_ROWS], row_end)
         channel_end = min(cursor[CHANNEL] + steps[at + SLICE_CHANNELS], channel_end)
     cursor[ROW_END] = row_end
@@ -122,4 +134,32 @@ def end_part(cursor: Ints, steps: Ints, result: int) -> int:
         cursor[ROW] = 0
         cursor[CHANNEL] = 0
         return GO_ON if cursor[PACE] == NEVER else PAUSED
-    return PAUSED if cursor[PACE] == EACH_SLICE else GO_ON
+    return PAUSED if cursor[PACE] >= EACH_SLICE else GO_ON
+
+
+def begin_band(cursor: Ints, steps: Ints, ram: Ints) -> None:
+    """For this round, a step of a chain has only the rows that the clock gives."""
+    at = cursor[STEP] * STEP_WORDS
+    if cursor[STEP] < cursor[STOP] and steps[at + CLOCK] >= 0:
+        cursor[ROW] = max(cursor[ROW], ram[steps[at + CLOCK] + CLOCK_FIRST_ROW])
+        steps[at + ROWS] = ram[steps[at + CLOCK] + CLOCK_ROW_END]
+
+
+def end_band(cursor: Ints, steps: Ints, result: int) -> int:
+    """`end_part`, which also asks for input, and lets a chain's steps fill half a slice before it pauses."""
+    if result == NEED_INPUT:
+        if cursor[WANTED] != _INPUT_ASKED_FOR:
+            cursor[WANTED] = _INPUT_ASKED_FOR
+            return NEED_INPUT
+        cursor[WANTED] = -1
+        result = GO_ON
+    at = cursor[STEP] * STEP_WORDS
+    rows = cursor[ROW_END] - cursor[ROW]
+    status = end_part(cursor, steps, result)
+    if status == PAUSED and cursor[PACE] == EACH_SLICE:
+        if steps[at + CLOCK] != NO_CHAIN:
+            cursor[SPENT] += rows * _WHOLE_SLICE // steps[at + SLICE_ROWS]
+            if 2 * cursor[SPENT] < _WHOLE_SLICE:
+                return GO_ON
+        cursor[SPENT] = 0
+    return status

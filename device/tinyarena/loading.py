@@ -22,7 +22,7 @@ LEAST_ROOM = 16 * 1024
 MOST_ROOM = 48 * 1024
 _LISTENER_BYTES = 33 * 1024  # a model with a front end needs that too, and the module that runs it
 
-_STEP_WORDS = 10
+_STEP_WORDS = 11
 _WINDOW_WORDS = 3
 _CODE_SIZES = (fields.CODE_BYTES, fields.STEPS_BYTES, fields.ARGUMENTS_BYTES)
 

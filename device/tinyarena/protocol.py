@@ -13,12 +13,20 @@ CHANNEL = 8
 ROW_END = 9
 CHANNEL_END = 10
 CONSTANTS_BASE = 11  # the offset, among all constants, of the first byte in memory
-CURSOR_WORDS = 12
+SPENT = 12  # the share of a slice that a chain's steps have used since the last pause
+CURSOR_WORDS = 13
+
+# Words of a chain's clock, which is in RAM.
+CLOCK_TIME = 0
+CLOCK_FIRST_ROW = 1  # of the step that runs next
+CLOCK_ROW_END = 2
+CLOCK_WORDS = 3
 
 # Paces: when the dispatcher pauses.
 NEVER = 0
 EACH_STEP = 1
 EACH_SLICE = 2
+EACH_PART = 3  # as EACH_SLICE, but the short steps of a chain do not share a slice
 
 # What a kernel or the dispatcher returns. A kernel that returns nothing means GO_ON.
 GO_ON = 0
@@ -30,3 +38,4 @@ BAD_WINDOW = 5
 BAD_INDEX = 6
 DIVISION_BY_ZERO = 7
 OVERFLOW = 8  # only from machine code built with checks
+NEED_INPUT = 9  # bytes ROW to ROW_END of a streamed input

@@ -42,12 +42,13 @@ class Engine:
     def __call__(
         self, cursor: "Any", steps: "Any", arguments: "Any", windows: "Any", ram: bytearray, constants: "Any"
     ) -> int:
-        words = typed_view(constants, 0, "i")
+        words, ram_words = typed_view(constants, 0, "i"), typed_view(ram, 0, "i")
         status = GO_ON
         while status == GO_ON:
+            dispatch.begin_band(cursor, steps, ram_words)
             status = dispatch.begin_part(cursor, steps, windows, words)
             if status == GO_ON:
-                status = dispatch.end_part(cursor, steps, self._run_part(cursor, steps, arguments, ram, constants))
+                status = dispatch.end_band(cursor, steps, self._run_part(cursor, steps, arguments, ram, constants))
         return status
 
     def _run_part(self, cursor: "Any", steps: "Any", arguments: "Any", ram: bytearray, constants: "Any") -> int:
@@ -64,7 +65,9 @@ class Engine:
                 offset, home = value >> 2, value & 3
                 if home == dispatch.BY_CHANNEL:
                     offset += cursor[CHANNEL] * steps[at + dispatch.CHANNEL_BYTES]
-                if home == dispatch.IN_RAM:
+                if home == dispatch.IN_BAND:
+                    value = typed_view(ram, offset + 4 - typed_view(ram, offset, "i")[0], code)
+                elif home == dispatch.IN_RAM:
                     value = typed_view(ram, offset, code)
                 else:
                     value = typed_view(constants, offset - cursor[CONSTANTS_BASE], code)

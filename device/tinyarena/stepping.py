@@ -1,6 +1,6 @@
 """A model a step at a time: the way in for the self-test and for the host's tools."""
 
-from .protocol import CHANNEL, EACH_SLICE, EACH_STEP, ROW, STEP
+from .protocol import CHANNEL, EACH_PART, EACH_STEP, ROW, STEP
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ def executed_steps(model: "Model", progress: "Callable[[int], object] | None" = 
     if progress:
         progress(step)
     # One step of the python engine can take minutes, too long to go without a sign of life.
-    for _ in model._paced(EACH_SLICE if progress and model.engine == "python" else EACH_STEP):
+    for _ in model._paced(EACH_PART if progress and model.engine == "python" else EACH_STEP):
         if not cursor[ROW] and not cursor[CHANNEL]:
             yield step
             step = cursor[STEP]

@@ -30,6 +30,8 @@ class _PackedView:
 
 def typed_view(buffer: "Any", offset: int, typecode: str) -> "Any":
     """The bytes from `offset` to the buffer's end as elements of the `array` module's `typecode`."""
+    if offset < 0:  # the start of a tensor in bands, whose first lines are long gone
+        return _PackedView(buffer, offset, typecode)
     view: Any = memoryview(buffer)
     itemsize = struct.calcsize("<" + typecode)
     if hasattr(view, "cast"):

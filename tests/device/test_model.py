@@ -184,8 +184,8 @@ def test_any_damaged_or_missing_byte_is_refused():
 
 def test_another_format_version_is_refused():
     arena = bytearray(arena_of(tiny().build))
-    struct.pack_into("<I", arena, ArenaFile(io.BytesIO(arena))._field(VERSION), 2)
-    with pytest.raises(ArenaError, match="format version 2"):
+    struct.pack_into("<I", arena, ArenaFile(io.BytesIO(arena))._field(VERSION), 99)
+    with pytest.raises(ArenaError, match="format version 99"):
         Model(io.BytesIO(seal(arena)))
 
 

@@ -64,6 +64,6 @@ def _options(data: bytes) -> dict[str, Any]:
     return options
 
 
-SLOTS = {1: Slots(constants=12, native_sections=13, attachments=14, blobs=15)}
+SLOTS = dict.fromkeys((1, 2), Slots(constants=12, native_sections=13, attachments=14, blobs=15))
 # The step from each version to the next. A version needs none if its attachments mean the same in the next.
 STEPS: dict[int, Callable[[Stored], Stored]] = {1: _from_version_1}

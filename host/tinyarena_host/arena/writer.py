@@ -71,6 +71,7 @@ def write_arena(layout: Layout, sections: Sequence[NativeSection], attachments: 
         fields.WINDOW_BYTES: layout.constants.window_bytes,
         fields.RESET_STEPS: program.reset_steps,
         fields.INPUT_COUNT: len(program.inputs),
+        fields.INPUT_BAND: program.input_band,
     }
     return seal(_serialise(numbers, vectors))
 

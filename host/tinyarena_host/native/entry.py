@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tinyarena import dispatch, protocol
-from tinyarena.dispatch import begin_part, end_part
+from tinyarena.dispatch import begin_band, begin_part, end_band, end_part
 from tinyarena.kernels.subset import Ints
 
-from .intrinsics import advance, as_uint8, stack_words, store_address
+from .intrinsics import advance, as_int32, as_uint8, stack_words, store_address
 from .ir import I32, RANGE_FIELDS, Block, Const, Function, Pointer, Value, Variable
 from .subset.builder import IrBuilder
 
@@ -37,11 +37,24 @@ def call_kernel(number: int, record: Ints) -> int:
 
 
 def run_steps(
-    cursor: Ints, steps: Ints, arguments: Ints, windows: Ints, ram: Ints, constants: Ints, slots: int, slot: int
+    cursor: Ints,
+    steps: Ints,
+    arguments: Ints,
+    windows: Ints,
+    ram: Ints,
+    constants: Ints,
+    slots: int,
+    slot: int,
+    bands: int,
 ) -> int:
-    """`slots` is the room for a record and `slot` the words in each; both are constants. `ram` is seen as bytes."""
+    """`slots` is the room for a record and `slot` the words in each. `ram` is seen as bytes.
+
+    They and `bands` are constants, so a model without chains or a streamed input pays nothing for them.
+    """
     record = stack_words(slots * slot)
     while True:
+        if bands:
+            begin_band(cursor, steps, as_int32(ram))
         status = begin_part(cursor, steps, windows, constants)
         if status != protocol.GO_ON:
             return status
@@ -55,18 +68,21 @@ def run_steps(
         fields = advance(record, _RANGE_SLOTS * slot)
         arrays = kernel >> ARRAYS_SHIFT & MOST_FIELDS
         for index in range(arrays):
-            store_address(fields, index * slot, _resolve(words[index], cursor, step, ram, constants))
+            store_address(fields, index * slot, _resolve(words[index], cursor, step, ram, constants, bands))
         for index in range(arrays, arrays + (kernel >> NUMBERS_SHIFT)):
             fields[index * slot] = words[index]
-        status = end_part(cursor, steps, call_kernel(kernel & _KERNEL_MASK, record))
+        result = call_kernel(kernel & _KERNEL_MASK, record)
+        status = end_band(cursor, steps, result) if bands else end_part(cursor, steps, result)
         if status != protocol.GO_ON:
             return status
 
 
-def _resolve(word: int, cursor: Ints, step: Ints, ram: Ints, constants: Ints) -> Ints:
+def _resolve(word: int, cursor: Ints, step: Ints, ram: Ints, constants: Ints, bands: int) -> Ints:
     offset = word >> 2
     if word & 3 == dispatch.IN_RAM:
         return advance(ram, offset)
+    if bands and word & 3 == dispatch.IN_BAND:
+        return advance(ram, offset + 4 - as_int32(ram)[offset >> 2])
     offset -= cursor[protocol.CONSTANTS_BASE]
     if word & dispatch.BY_CHANNEL:
         offset += cursor[protocol.CHANNEL] * step[dispatch.CHANNEL_BYTES]

@@ -61,7 +61,8 @@ def compile_steps(layout: Layout, steps: list[Step], target: Target) -> NativeSe
         counts = len(arrays) << entry.ARRAYS_SHIFT | len(numbers) << entry.NUMBERS_SHIFT
         step_words += layout.step_words(index, list(kernels).index(function.symbol) | counts, len(arguments))
         arguments += [layout.argument_word(index, step.arguments[name]) for name in arrays + numbers]
-    loop = _step_loop(target, align(len(RANGE_FIELDS) + most_fields, _SLOTS_GRAIN))
+    bands = bool(layout.program.chains or layout.program.input_band)
+    loop = _step_loop(target, align(len(RANGE_FIELDS) + most_fields, _SLOTS_GRAIN), bands)
     code, symbols = target.build(loop, {entry.KERNEL_SWITCH.name: entry.kernel_switch(list(kernels.values()))})
     return NativeSection(
         "model", target.arch, CONVENTION, code, step_words, arguments, layout.ram_bytes(steps), symbols
@@ -106,7 +107,8 @@ def _translate_kernel(
 
 
 @lru_cache(maxsize=64)
-def _step_loop(target: Target, slots: int) -> Function:
+def _step_loop(target: Target, slots: int, bands: bool) -> Function:
     translator = Translator({**target.overrides, entry.call_kernel: entry.KERNEL_SWITCH})
     arrays = [*[entry.WORDS] * 4, Pointer(U8), entry.WORDS]
-    return translator.translate(entry.run_steps, [*arrays, Const(slots, I32), Const(target.pointer_bytes // 4, I32)])
+    constants = [Const(value, I32) for value in (slots, target.pointer_bytes // 4, int(bands))]
+    return translator.translate(entry.run_steps, [*arrays, *constants])

@@ -99,7 +99,7 @@ class Builder:
             arguments, rows, channels = {**geometry.fields(), **arguments}, geometry.rows, geometry.out_channels
         checked = _check_arguments(kernel, arguments)
         step = Step(kernel, checked, rows, channels, self.operator.kind, self._step_name(), macs, jump=jump)
-        step.geometry, step.row_block = geometry, row_block
+        step.geometry, step.row_block, step.in_place = geometry, row_block, tuple(in_place)
         step.sweeps = dict(sweeps or {}) | {name: _elementwise_sweep(step, name) for name in in_place}
         step.cost = _COST_PER_MAC * macs + _COST_PER_ELEMENT * _largest_extent(step) if cost is None else cost
         if rows > 0 and channels > 0:

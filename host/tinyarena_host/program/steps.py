@@ -79,6 +79,7 @@ class View:
     dtype: DType
     offset: int = 0  # in bytes
     is_written: bool = False
+    is_banded: bool = False  # the buffer holds a few lines of the tensor, after a word that says where they lie in it
 
     def as_type(self, dtype: Any) -> View:
         return replace(self, dtype=np.dtype(dtype))
@@ -130,6 +131,8 @@ class Step:
     row_block: int = 1  # slices start on a multiple of this
     sweeps: dict[str, Sweep] = field(default_factory=dict)  # by input field; only for a step that writes one view
     geometry: Geometry | None = None  # if the kernel's record is a `Window`; its fields are among the arguments too
+    in_place: tuple[str, ...] = ()  # the inputs of which output element `i` needs only element `i`
+    clock: Buffer | None = None  # in a chain, what says which of its rows to compute in each round
     copied_bytes: int = 0  # set if the step only copies this many adjacent bytes, so that an alias can replace it
     jump: Label | None = None
     labels: list[Label] = field(default_factory=list)  # those that lead here
@@ -160,6 +163,15 @@ class Port:
     view: View
 
 
+@dataclass(frozen=True)
+class Chain:
+    """Layers that run in rounds of a few lines: a loop among the steps."""
+
+    steps: range  # from the one that sets the clock to the one that jumps back
+    lasting: frozenset[Buffer]  # the buffers whose contents last from one round to the next
+    leads: dict[tuple[Buffer, Buffer], int]  # how far before a source that it uses up a target must start
+
+
 @dataclass
 class Program:
     steps: list[Step]  # the first `reset_steps` of them restore the state; the rest are one inference
@@ -167,6 +179,8 @@ class Program:
     inputs: list[Port]
     outputs: list[Port]
     notes: list[str] = field(default_factory=list)
+    chains: list[Chain] = field(default_factory=list)
+    input_band: int = 0  # if the first input is streamed, the most bytes of it that are fetched at once
 
     def jump_targets(self) -> list[int]:
         """For each step, the index that it may jump to, or -1. A label on no step means the end of its section."""

@@ -18,8 +18,9 @@ from ...graph import Array, Tensor
 from ...graph.operands import broadcast
 from ...program.builder import Builder
 from ...program.steps import Argument, Kernel
+from ...program.walk import Axis, walk_fields
 from .quant import quantise_multiplier, require_per_tensor, require_size
-from .strided import COST_PER_ROW, Axis, Strided, merge_axes, walk_fields
+from .strided import COST_PER_ROW, Strided, merge_axes, require_few_axes
 
 Fields = Mapping[str, Argument]
 
@@ -112,7 +113,9 @@ def emit_walk(
     builder: Builder, kernel: Kernel, left: Strided, right: Strided, output: Tensor, fields: Fields, cost: int
 ) -> None:
     """`emit_binary` for operands that are already broadcast."""
-    arguments, rows, channels = walk_fields(merge_axes(left, right))
+    axes = merge_axes(left, right)
+    require_few_axes(len(axes))
+    arguments, rows, channels = walk_fields(axes)
     operands = {"left": left.tensor, "right": right.tensor}
     arguments |= {name: builder.read(tensor) for name, tensor in operands.items()}
     emit_choice(

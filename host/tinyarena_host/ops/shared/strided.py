@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from ...graph.limits import MOST_DIMENSIONS
 from ...graph.operands import broadcast, expect, permutation, with_size
 from ...program.builder import Builder
 from ...program.steps import ALIGNMENT, Argument, Sweep, View
+from ...program.walk import Axis, walk_fields
 
 COST_PER_ROW = 40
 _COST_PER_ELEMENT = 7
@@ -74,14 +74,6 @@ class Strided:
         return replace(self, shape=shape, strides=(0,) * added + tuple(strides))
 
 
-class Axis(NamedTuple):
-    """An axis along which two arrays are walked together."""
-
-    size: int
-    first: int
-    second: int
-
-
 def merge_axes(first: Strided, second: Strided) -> list[Axis]:
     """The fewest axes, but at least one, that visit the same pairs of elements in the same order."""
     expect(first.shape == second.shape, f"the shapes {first.shape} and {second.shape} differ")
@@ -101,16 +93,6 @@ def require_few_axes(count: int) -> None:
             f"it needs {count} dimensions even after merging neighbours, and {MOST_DIMENSIONS} is the most",
             "Reshape its tensors to fewer dimensions, or split the operation in two",
         )
-
-
-def walk_fields(axes: list[Axis]) -> tuple[dict[str, Argument], int, int]:
-    """The fields of a `Walk` record, its rows and its channels."""
-    require_few_axes(len(axes))
-    fields: dict[str, Argument] = {}
-    for index, axis in enumerate([Axis(1, 0, 0)] * (MOST_DIMENSIONS - len(axes)) + axes):
-        fields |= {f"size{index}": axis.size, f"first{index}": axis.first, f"second{index}": axis.second}
-    del fields["size0"]
-    return fields, math.prod(axis.size for axis in axes[:-1]), axes[-1].size
 
 
 @dataclass(frozen=True)
@@ -151,6 +133,7 @@ class _Transfer:
         return Sweep(lowest_reads * self.unit, (np.maximum.accumulate(writes) + 1) * self.unit)
 
     def emit(self, builder: Builder, source: View, target: View, displacement: dict[str, Argument]) -> None:
+        require_few_axes(len(self.axes))
         arguments, rows, channels = walk_fields(self.axes)
         arguments |= {
             "source": source.as_type(f"i{self.unit}"),

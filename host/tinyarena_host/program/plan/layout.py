@@ -13,6 +13,7 @@ from .memory import MemoryPlan
 
 # A slice of `steps()` should stay under 300,000 Cortex-M4 instructions; costs are only guesses.
 _SLICE_COST = 200_000
+_MOST_SLICE_ROWS = 1 << 20  # so that the dispatcher can scale them
 _CHANNEL_BLOCK = 4
 _SCRATCH_ALIGNMENT = 8
 
@@ -25,6 +26,7 @@ class Layout:
 
     def __post_init__(self) -> None:
         self._jump_targets = self.program.jump_targets()
+        self._in_chains = {index for chain in self.program.chains for index in chain.steps}
 
     def scratch_room(self, index: int) -> int:
         """The most scratch that step `index` can have without adding to the model's RAM."""
@@ -61,7 +63,7 @@ class Layout:
             return (self.constants.steps[index].offsets[storage] + argument.offset) << 2 | home
         if isinstance(storage, Scratch):
             return (self.scratch_offset(index, storage.size) + argument.offset) << 2 | dispatch.IN_RAM
-        return self.ram_offset(argument) << 2 | dispatch.IN_RAM
+        return self.ram_offset(argument) << 2 | (dispatch.IN_BAND if argument.is_banded else dispatch.IN_RAM)
 
     def step_words(self, index: int, kernel: int, first_argument: int) -> list[int]:
         """Step `index` as a `Step` of arena.fbs. `kernel` and `first_argument` are up to the engine."""
@@ -72,6 +74,10 @@ class Layout:
         words[dispatch.ROWS] = step.rows
         words[dispatch.CHANNELS] = step.channels
         words[dispatch.SLICE_ROWS], words[dispatch.SLICE_CHANNELS] = _slice_size(step)
+        if index in self._in_chains:
+            words[dispatch.CLOCK] = self.memory.offsets[step.clock] // 4 if step.clock else dispatch.PACES_CHAIN
+        else:
+            words[dispatch.CLOCK] = dispatch.NO_CHAIN
         words[dispatch.FIRST_WINDOW] = placed.first_window
         words[dispatch.WINDOW_CHANNELS] = placed.window_channels
         words[dispatch.CHANNEL_BYTES] = max((constant.channel_bytes for constant in step.constants()), default=0)
@@ -84,6 +90,6 @@ def _slice_size(step: Step) -> tuple[int, int]:
     block = min(step.row_block, step.rows)
     block_cost = max(step.cost, 1) * block / step.rows
     if block_cost <= _SLICE_COST:
-        return min(int(_SLICE_COST / block_cost) * block, step.rows), step.channels
+        return min(int(_SLICE_COST / block_cost) * block, _MOST_SLICE_ROWS), step.channels
     channels = int(step.channels * _SLICE_COST / block_cost)
     return block, max(channels - channels % _CHANNEL_BLOCK, min(channels, _CHANNEL_BLOCK), 1)
