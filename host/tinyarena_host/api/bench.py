@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -14,7 +15,7 @@ from ..board.session import Progress
 from ..compiler import profiler
 from ..compiler.build import Build, check_weights
 from ..compiler.footprint import check_archs, measure_ram, tensor_ram_bytes
-from ..compiler.simulator import simulate
+from ..compiler.simulator import set_inputs, simulate
 from ..compiler.stepping import finished_steps
 from ..files import PathLike
 from ..graph import Array
@@ -78,11 +79,6 @@ def _check_choices(port: str | None, engine: str, weights: str, arch: str | None
             )
 
 
-def _set_inputs(model: Model, inputs: list[Array]) -> None:
-    for tensor, values in zip(model.inputs, inputs, strict=True):
-        tensor.data[:] = values.tobytes()
-
-
 def _estimate(
     build: Build, inputs: list[Array], steps: list[dict[str, Any]], arch: str, mhz: float | None
 ) -> dict[str, Any]:
@@ -103,9 +99,9 @@ def _estimate(
 
 
 def _time_on_board(model: board.RemoteModel, inputs: list[Array], steps: list[dict[str, Any]]) -> dict[str, Any]:
-    _set_inputs(model, inputs)
-    total = model.time_invoke()
-    for step, microseconds in zip(steps, model.time_steps(), strict=True):
+    source = set_inputs(model, [values.tobytes() for values in inputs])
+    total = model.time_invoke(*source)
+    for step, microseconds in zip(steps, model.time_steps(*source), strict=True):
         step["microseconds"] = microseconds
     heap = {"heap_bytes": model.heap_used, "heap_free_bytes": model.heap_free}
     return {"where": "board", "engine": model.engine, "weights": model.weights, "microseconds": total, **heap}
@@ -114,24 +110,23 @@ def _time_on_board(model: board.RemoteModel, inputs: list[Array], steps: list[di
 def _time_in_simulator(model: Model, inputs: list[Array], steps: list[dict[str, Any]]) -> dict[str, Any]:
     """The best of several runs, since anything else on the computer can only add time."""
     totals: list[float] = []
-    runs = []
+    runs, data = [], [values.tobytes() for values in inputs]
     deadline = time.perf_counter() + _SIMULATOR_SECONDS
     while not totals or (time.perf_counter() < deadline and len(totals) < _MOST_RUNS):
-        _set_inputs(model, inputs)
+        source = set_inputs(model, data)
         start = time.perf_counter()
-        model.invoke()
+        model.invoke(*source)
         totals.append(time.perf_counter() - start)
-        _set_inputs(model, inputs)
-        runs.append(_time_steps(model, len(steps)))
+        runs.append(_time_steps(model, set_inputs(model, data), len(steps)))
     for step, seconds in zip(steps, zip(*runs, strict=True), strict=True):
         step["microseconds"] = 1e6 * min(seconds)
     return {"where": "simulator", "engine": model.engine, "microseconds": 1e6 * min(totals)}
 
 
-def _time_steps(model: Model, count: int) -> list[float]:
+def _time_steps(model: Model, source: Sequence[bytes], count: int) -> list[float]:
     seconds = [0.0] * count
     start = time.perf_counter()
-    for finished in finished_steps(model):
+    for finished in finished_steps(model, *source):
         seconds[finished.step] += time.perf_counter() - start
         start = time.perf_counter()
     return seconds

@@ -38,7 +38,7 @@ def build(
     """Write the arena to `output`: by default the model's name with `.arena`, in the current folder."""
     archs = check_archs([arch] if isinstance(arch, str) else arch)
     source = read_model_file(model)
-    built = prepare_bytes(source, str(model), BuildOptions(**options))
+    built = prepare_bytes(source, str(model), BuildOptions(**options), archs)
     arena = arena_of(built, archs)
 
     files: dict[Path, bytes] = {}

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import argparse
 import json
-import re
 from typing import Any
 
 from ..api.inspect import inspect
+from ..compiler.budget import USUAL_ARCH
 from ..graph.errors import ModelRefused, Problem, TinyArenaError
 from ..native import ARCHS
-from ..report.summary import USUAL_ARCH
+from ..program.bands.loops import PACING
+from ..project.options import BYTES
 from .common import HOME_NAMES, printable, short_name, show_notes
-from .options import add_model_arguments, build_keywords
+from .options import add_model_arguments, argument_type, build_keywords
 from .tables import show_table
 
 HELP = "show a model's tensors, steps, work and RAM"
@@ -25,19 +26,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
     parser.add_argument("--html", metavar="FILE", help="also write a web page")
     parser.add_argument("--arch", choices=ARCHS, help=f"the CPU to count code for (default: {USUAL_ARCH})")
-    parser.add_argument("--max-ram", metavar="N", type=_byte_count, help="fail if it needs more heap, such as 96k")
-    parser.add_argument("--max-flash", metavar="N", type=_byte_count, help="fail if its files are larger")
-
-
-def _byte_count(text: str) -> int:
-    match = re.fullmatch(r"(\d[\d_,]*) ?(?:([km])i?)?b?", text.lower())
-    if not match:
-        raise argparse.ArgumentTypeError(f"takes a number of bytes such as 98304, 96k or 2m, not {text!r}")
-    return int(re.sub("[_,]", "", match[1])) << {None: 0, "k": 10, "m": 20}[match[2]]
+    parser.add_argument("--max-flash", metavar="N", type=argument_type(BYTES), help="fail if its files are larger")
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    limits = {"max_ram": arguments.max_ram, "max_flash": arguments.max_flash}
+    limits = {"max_flash": arguments.max_flash}
     summary = inspect(arguments.model, arch=arguments.arch, html=arguments.html, **limits, **build_keywords(arguments))
     if arguments.json:
         print(json.dumps(summary, indent=2))
@@ -73,8 +66,12 @@ def _show_refused(summary: dict[str, Any]) -> None:
 
 def _show_costs(summary: dict[str, Any]) -> None:
     keys = ("index", "operator", "macs", "weight_bytes", "live_bytes", "scratch_bytes")
-    rows = [[*map(step.get, keys), short_name(step["name"])] for step in summary["steps"] if not step["is_reset"]]
+    steps = [step for step in summary["steps"] if not step["is_reset"] and step["operator"] != PACING]
+    marked = (step | {"operator": step["operator"] + " *" * step["is_banded"]} for step in steps)
+    rows = [[*map(step.get, keys), short_name(step["name"])] for step in marked]
     show_table(["Step", "Operator", "MACs", "Weights", "Live RAM", "Scratch", "Output"], rows)
+    if any(step["is_banded"] for step in steps):
+        print("* In bands of a few rows at a time. The steps that pace them are not listed.")
     print(f"\n{summary['macs']:,} multiply-accumulates; {summary['weight_bytes']:,} bytes of weights.")
     peak = summary["peak_step"]
     where = "" if peak is None else f"; step {peak} ({summary['steps'][peak]['operator']}) sets the peak"
@@ -83,4 +80,13 @@ def _show_costs(summary: dict[str, Any]) -> None:
     homes = [[text, *(summary["ram"][home][part] for part in _RAM_PARTS)] for home, text in HOME_NAMES.items()]
     show_table(["With weights", *(part.capitalize() for part in _RAM_PARTS)], homes)
     print(f"Loading takes up to {summary['loading_bytes']:,} more for a moment.")
+    if len(summary["plans"]) > 1:
+        _show_plans(summary["plans"])
     print(f"\n{summary['flash_bytes']:,} bytes of flash, of which the arena is {summary['arena_bytes']:,}.")
+
+
+def _show_plans(plans: list[dict[str, Any]]) -> None:
+    print("\nWhat --max-ram can choose from; --least-ram gives the last. Times are estimates for a Cortex-M4:")
+    keys = ("heap_bytes", "tensor_ram_bytes", "banded_steps", "relative_time")
+    rows = [[*map(plan.get, keys), HOME_NAMES[plan["weights"]]] for plan in plans]
+    show_table(["Heap", "Tensors", "Steps in bands", "Relative time", "Weights"], rows)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import argparse
 import re
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 from ..graph.errors import TinyArenaError
-from ..inputs.declaring import Declaration, flag_of
+from ..inputs.declaring import Declaration, Kind, flag_of
 from ..inputs.sensors.options import SensorOptions
 from ..project.options import BuildOptions
 
@@ -32,18 +32,21 @@ def add_options(parser: argparse.ArgumentParser, title: str, declarations: dict[
     for name, declaration in declarations.items():
         how: dict[str, Any] = {"action": "store_true", "default": None}
         if declaration.metavar:
-            how = {"metavar": declaration.metavar, "type": partial(_checked, name, declaration)}
-            how["action"] = "append" if declaration.is_repeated else "store"
+            how = {"metavar": declaration.metavar, "type": argument_type(declaration.kind)}
+            how["action"] = "extend" if declaration.is_repeated else "store"
         group.add_argument(flag_of(name), help=declaration.help, **how)
 
 
-def _checked(name: str, declaration: Declaration, text: str) -> str:
+def argument_type(kind: Kind) -> Callable[[str], Any]:
     """A bad value is a mistake on the command line, which argparse reports with the usage."""
-    try:
-        declaration.parse(name, text)
-    except TinyArenaError as error:
-        raise argparse.ArgumentTypeError(str(error).removeprefix(f"{flag_of(name)} ")) from None
-    return text
+
+    def convert(text: str) -> Any:
+        try:
+            return kind.parse(text, "")
+        except TinyArenaError as error:
+            raise argparse.ArgumentTypeError(str(error).lstrip()) from None
+
+    return convert
 
 
 def build_keywords(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -15,11 +15,14 @@ from .. import arena, native
 from ..graph import Graph
 from ..graph.errors import TinyArenaError
 from ..ops.lowering import lower
-from ..program.plan import Layout, order_operators, plan
+from ..program.bands.loops import with_fetch
+from ..program.bands.plans import Plans
+from ..program.plan import Layout, order_operators
 from ..program.steps import Helper, typecode
 
 ENGINES = ("auto", "native", "python")
 WEIGHTS = ("auto", "ram", "file")
+LEAST_RAM = -1
 
 # Names of attachments.
 LABELS = "labels"
@@ -53,10 +56,12 @@ class Build:
     name: str
     graph: Graph
     layout: Layout
+    plans: Plans  # all that it could have
     notes: list[str] = field(default_factory=list)  # warnings and advice for the user
     attachments: Mapping[str, bytes] = field(default_factory=dict)
     helpers: Sequence[Helper] = ()
     nested: Mapping[str, Build] = field(default_factory=dict)
+    most_ram: int | None = None  # the heap that the user allows, or LEAST_RAM
 
     @property
     def labels(self) -> list[str]:
@@ -66,6 +71,10 @@ class Build:
     @property
     def has_state(self) -> bool:
         return self.layout.program.reset_steps > 0
+
+    @property
+    def streams_input(self) -> bool:
+        return self.layout.program.input_band > 0
 
     def equipped(self, *more: Equipment) -> Build:
         parts: list[Build | Equipment] = [self, *more]
@@ -93,13 +102,21 @@ class Build:
         ]
 
 
-def build_graph(graph: Graph, name: str = "model") -> Build:
-    """From a simplified graph. Raises ModelRefused if it cannot run."""
+def build_graph(graph: Graph, name: str = "model", stream_input: bool = False) -> Build:
+    """From a simplified graph, with the fastest plan. Raises ModelRefused if it cannot run."""
     if not graph.problems:
         graph = order_operators(graph)
     program = lower(graph)
     notes = list(dict.fromkeys([*graph.notes, *program.notes]))
-    return Build(name, graph, plan(program), notes, helpers=_converters(graph))
+    plans = Plans(program)
+    if stream_input:
+        if not (graph.inputs and graph.inputs[0].size):
+            raise TinyArenaError("the model has no input to stream. Leave out --stream-input.")
+        if (streaming := Plans(with_fetch(program))).fastest.program.input_band < graph.inputs[0].byte_size:
+            plans = streaming
+        else:
+            notes.append("--stream-input saves no RAM here, since the model needs all of its input together.")
+    return Build(name, graph, plans.fastest, plans, notes, helpers=_converters(graph))
 
 
 def _converters(graph: Graph) -> list[Helper]:

@@ -16,7 +16,7 @@ class Finished(NamedTuple):
     following: int  # the step that runs next, which a jump may choose
 
 
-def finished_steps(model: Model) -> Iterator[Finished]:
+def finished_steps(model: Model, *source: bytes) -> Iterator[Finished]:
     """One inference, which pauses after each step."""
-    for step in stepping.executed_steps(model):
+    for step in stepping.executed_steps(model, None, *source):
         yield Finished(step, stepping.next_step(model))

@@ -8,18 +8,19 @@ from __future__ import annotations
 
 import hashlib
 import struct
-from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple, dataclass, replace
+from functools import cache
 
 import numpy as np
 
-from tinyarena import Model
 from tinyarena import selftest as device
 
 from ..graph import Array, DType
-from ..program.steps import Buffer, View
+from ..program.bands.loops import PACING
+from ..program.steps import Buffer, Port, View
 from .build import Build, once_per_build
-from .simulator import simulate
+from .simulator import set_inputs, simulate
 from .stepping import finished_steps, ram_of
 
 _FILLINGS = (0x5A, 0xA5)
@@ -52,7 +53,8 @@ class Turn:
     """One execution of a step."""
 
     step: int
-    regions: list[tuple[ByteRuns, DType]]
+    regions: list[tuple[ByteRuns, DType]]  # in a chain, only for a step's first band, and for its results at its end
+    is_first: bool  # whether these regions have not been written before in this inference
 
 
 class Tracer:
@@ -63,6 +65,8 @@ class Tracer:
         self._models = [simulate(build) for _ in _FILLINGS]
         self.ram = ram_of(self._models[0])
         self.is_complete = False  # whether the last inference could be followed to its end
+        self._chains = {index: chain for chain in self._layout.program.chains for index in chain.steps}
+        self._dead_spans = cache(self._find_dead_spans)
         self.rounds = 2 if build.has_state else 1  # the second meets state that is not blank
 
     def reset(self) -> None:
@@ -73,14 +77,15 @@ class Tracer:
         """Stops short at a fault, at a NaN (whose bits differ between CPUs), and in a loop that goes on too long."""
         program = self._layout.program
         self.is_complete = False
-        for model in self._models:
-            for tensor, data in zip(model.inputs, inputs, strict=True):
-                tensor.data[:] = data
-        steps = zip(*map(finished_steps, self._models), strict=True)
-        step = program.reset_steps
-        for _ in range(len(program.steps) + _MOST_LOOP_STEPS):
-            self._fill_dead_ram(step)
-            before = np.frombuffer(bytes(self.ram), np.uint8)
+        self._fill([self._span(replace(program.inputs[0].view, offset=0))] if program.input_band else [])
+        steps = zip(*[finished_steps(model, *set_inputs(model, inputs)) for model in self._models], strict=True)
+        step, seen, turns_left = program.reset_steps, set[int](), len(program.steps) + _MOST_LOOP_STEPS
+        while turns_left:
+            self._fill(self._dead_spans(step))
+            chain = self._chains.get(step)
+            if is_traced := not chain or (step not in seen and step != chain.steps[-1]):
+                before = np.frombuffer(bytes(self.ram), np.uint8)
+                turns_left -= 1
             try:
                 (step, following), _ = next(steps)
             except StopIteration:
@@ -88,10 +93,16 @@ class Tracer:
                 return
             except (IndexError, ZeroDivisionError):
                 return
-            written = [view for _, view in program.steps[step].views() if _writes_tensor(view)]
+            if chain and following not in chain.steps:
+                written = [view for view in self._written(chain.steps) if not view.is_banded]
+            else:
+                written = self._written([step] if is_traced else [])
             if any(self._made_nan(view, before) for view in written):
                 return
-            yield Turn(step, [(region, view.dtype) for view in written if (region := self._agreed(self._span(view)))])
+            regions = [(region, view.dtype) for view in written if (region := self._agreed(self._span(view)))]
+            yield Turn(step, regions, step not in seen)
+            if not (chain and step == chain.steps[-1] and following in chain.steps):
+                seen.add(step)
             step = following
 
     def output_regions(self) -> list[ByteRuns]:
@@ -103,7 +114,9 @@ class Tracer:
         """For each round, a pattern for each input: the wildest that the model can follow, or follows furthest."""
         best: tuple[int, list[list[bytes]]] = (-1, [])
         for tameness in _TAMENESS:
-            rounds = [_patterns(self._models[0], seed, tameness, is_periodic) for seed in range(self.rounds)]
+            rounds = [
+                _patterns(self._layout.program.inputs, seed, tameness, is_periodic) for seed in range(self.rounds)
+            ]
             reached = len({turn.step for turns in self.run_rounds(rounds) for turn in turns})
             if self.is_complete:
                 return rounds
@@ -114,20 +127,30 @@ class Tracer:
         """From the initial state, one inference for each round of patterns, as long as they complete."""
         self.reset()
         for patterns in rounds:
-            tensors = zip(self._models[0].inputs, patterns, strict=True)
-            yield self.inference([_repeated(pattern, len(tensor.data)) for tensor, pattern in tensors])
+            ports = zip(self._layout.program.inputs, patterns, strict=True)
+            yield self.inference([_repeated(pattern, port.tensor.byte_size) for port, pattern in ports])
             if not self.is_complete:
                 return
 
-    def _fill_dead_ram(self, step: int) -> None:
+    def _written(self, steps: Iterable[int]) -> list[View]:
+        working = (step for index in steps if (step := self._layout.program.steps[index]).operator != PACING)
+        views = (view for step in working for _, view in step.views())
+        return [view for view in dict.fromkeys(views) if view.is_written and isinstance(view.storage, Buffer)]
+
+    def _find_dead_spans(self, step: int) -> list[slice]:
         """Before a step: all but the buffers that earlier steps have left for it and for later ones."""
-        memory = self._layout.memory
-        is_dead = np.ones(len(self.ram), bool)
-        for buffer, life in memory.lifetimes.items():
-            if life.first < step <= life.last:
-                is_dead[memory.offsets[buffer] : memory.offsets[buffer] + buffer.size] = False
+        memory, spans, end = self._layout.memory, [], 0
+        alive = (buffer for buffer, life in memory.lifetimes.items() if life.first < step <= life.last)
+        for offset, size in sorted((memory.offsets[buffer], buffer.size) for buffer in alive):
+            spans.append(slice(end, offset))
+            end = max(end, offset + size)
+        return [*spans, slice(end, None)]
+
+    def _fill(self, spans: list[slice]) -> None:
         for model, filling in zip(self._models, _FILLINGS, strict=True):
-            np.frombuffer(ram_of(model), np.uint8)[is_dead] = filling
+            ram = np.frombuffer(ram_of(model), np.uint8)
+            for span in spans:
+                ram[span] = filling
 
     def _span(self, view: View) -> slice:
         assert isinstance(view.storage, Buffer)
@@ -168,32 +191,27 @@ def self_test(build: Build) -> bytes:
 
 def _encode_round(tracer: Tracer, patterns: list[bytes], turns: Iterator[Turn]) -> bytes:
     checks: dict[tuple[int, ByteRuns], int] = {}
-    seen: set[int] = set()
-    count = 0
+    count, has_loop = 0, False
     for count, turn in enumerate(turns, 1):
-        if turn.step not in seen:
-            seen.add(turn.step)
+        has_loop |= not turn.is_first
+        if turn.is_first:
             checks |= {(count - 1, region): region.checksum(tracer.ram) for region, _ in turn.regions}
-    if tracer.is_complete and count > len(seen):
+    if tracer.is_complete and has_loop:
         checks |= {(count - 1, region): region.checksum(tracer.ram) for region in tracer.output_regions()}
     parts = [struct.pack(device.ROUND, count, len(checks)), *(bytes([len(pattern)]) + pattern for pattern in patterns)]
     parts += [struct.pack(device.CHECK, turn, *astuple(region), total) for (turn, region), total in checks.items()]
     return b"".join(parts)
 
 
-def _writes_tensor(view: View) -> bool:
-    return view.is_written and isinstance(view.storage, Buffer)
-
-
 def _repeated(pattern: bytes, size: int) -> bytes:
     return (pattern * (size // max(len(pattern), 1) + 1))[:size]
 
 
-def _patterns(model: Model, seed: int, tameness: int, is_periodic: bool) -> list[bytes]:
+def _patterns(ports: Sequence[Port], seed: int, tameness: int, is_periodic: bool) -> list[bytes]:
     patterns = []
-    for index, tensor in enumerate(model.inputs):
-        dtype = np.dtype(tensor.dtype)
-        count = min(len(tensor), _PERIODS[dtype.itemsize]) if is_periodic else len(tensor)
+    for index, port in enumerate(ports):
+        dtype, size = port.tensor.dtype, port.tensor.size
+        count = min(size, _PERIODS[dtype.itemsize]) if is_periodic else size
         # A hash, because numpy's random streams may change between releases.
         noise = np.frombuffer(hashlib.shake_128(bytes([seed, index % 256])).digest(2 * count), "<u2")
         patterns.append(_values(noise, dtype, tameness).astype(dtype).tobytes())

@@ -26,20 +26,20 @@ class Kind:
     convert: Callable[[Any], Any]
     wanted: str  # completes "--flag takes ..."
 
+    def parse(self, value: Any, flag: str) -> Any:
+        try:
+            return self.convert(value)
+        except (TypeError, ValueError, OverflowError):
+            raise TinyArenaError(f"{flag} takes {self.wanted}, not {value!r}.") from None
+
 
 @dataclass(frozen=True)
 class Declaration:
     kind: Kind
     metavar: str | None  # None for a flag that takes no value
     help: str
-    is_repeated: bool  # the flag may be given again, and `kind` then gets a list
+    is_repeated: bool  # the flag may be given again, and `kind` gives a tuple
     is_kept: bool  # in the arena, so that building it again or reading data for it needs no repeating
-
-    def parse(self, name: str, value: Any) -> Any:
-        try:
-            return self.kind.convert(value)
-        except (TypeError, ValueError, OverflowError):
-            raise TinyArenaError(f"{flag_of(name)} takes {self.kind.wanted}, not {value!r}.") from None
 
 
 def option(kind: Kind, metavar: str | None, help: str, *, repeated: bool = False, kept: bool = False) -> Any:
@@ -57,7 +57,7 @@ class Options:
     def __post_init__(self) -> None:
         declarations = self.declarations()
         for name, value in self.given().items():
-            object.__setattr__(self, name, declarations[name].parse(name, value))
+            object.__setattr__(self, name, declarations[name].kind.parse(value, flag_of(name)))
 
     @classmethod
     def declarations(cls) -> dict[str, Declaration]:

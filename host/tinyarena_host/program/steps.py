@@ -170,6 +170,7 @@ class Chain:
     steps: range  # from the one that sets the clock to the one that jumps back
     lasting: frozenset[Buffer]  # the buffers whose contents last from one round to the next
     leads: dict[tuple[Buffer, Buffer], int]  # how far before a source that it uses up a target must start
+    cost: float  # an estimate of the Cortex-M4 instructions that its rounds add
 
 
 @dataclass

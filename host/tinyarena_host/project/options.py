@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from ..inputs.declaring import PATH, Kind, option, require
+from ..inputs.declaring import PATH, SWITCH, Kind, option, require
 from ..inputs.sensors.options import SensorOptions
 
 
@@ -31,6 +32,17 @@ def _names(names: str | Sequence[str]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names)
 
 
+def _byte_count(count: str | int) -> int:
+    if not isinstance(count, str):
+        require(operator.index(count) >= 0)
+        return operator.index(count)
+    match = re.fullmatch(r"(\d[\d_,]*) ?(?:([km])i?)?b?", count.lower())
+    if not match:
+        raise ValueError
+    return int(re.sub("[_,]", "", match[1])) << {None: 0, "k": 10, "m": 20}[match[2]]
+
+
+BYTES = Kind(_byte_count, "a number of bytes such as 98304, 96k or 2m")
 _SHAPES = Kind(_shapes, "sizes of at least 1 with commas between them, such as 1,24,24,1")
 _TENSORS = Kind(_names, "the names of tensors")
 
@@ -45,3 +57,6 @@ class BuildOptions(SensorOptions):
         _SHAPES, "1,24,24,1", "fix open dimensions; once for each input", repeated=True
     )
     signature: str | None = option(Kind(str, "a name"), "NAME", "which of a TFLite model's signatures to run")
+    max_ram: int | None = option(BYTES, "N", "the fastest plan whose whole heap fits in N, such as 96k", kept=True)
+    least_ram: bool | None = option(SWITCH, None, "the plan with the least heap, weights streamed", kept=True)
+    stream_input: bool | None = option(SWITCH, None, "keep only a few rows of the first input in RAM", kept=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from ..inputs.sensors.equipment import sensor_equipment
 from ..inputs.sensors.wake_word import read_wake_word
 from ..passes.quantise import quantise
 from ..passes.simplify import simplify
+from .fitting import with_chosen_plan
 from .labels import choose_labels
 from .options import BuildOptions
 
@@ -40,13 +42,13 @@ def read_model_file(path: PathLike) -> bytes:
     return read_file(path, "model", limits.MOST_FILE_BYTES)
 
 
-def prepare(path: PathLike, options: BuildOptions = _NO_OPTIONS) -> Build:
+def prepare(path: PathLike, options: BuildOptions = _NO_OPTIONS, archs: Sequence[str] = ()) -> Build:
     """From a model in any format, or from an arena."""
-    return prepare_bytes(read_model_file(path), str(path), options)
+    return prepare_bytes(read_model_file(path), str(path), options, archs)
 
 
-def prepare_bytes(model: bytes, name: str, options: BuildOptions = _NO_OPTIONS) -> Build:
-    return finish(open_project(model, name, options))
+def prepare_bytes(model: bytes, name: str, options: BuildOptions = _NO_OPTIONS, archs: Sequence[str] = ()) -> Build:
+    return finish(open_project(model, name, options), archs)
 
 
 def open_project(model: bytes, name: str, given: BuildOptions = _NO_OPTIONS) -> Project:
@@ -74,7 +76,12 @@ def _settle_options(kept: BuildOptions, given: BuildOptions) -> tuple[BuildOptio
         kept = replace(kept.under(implied), frontend=kept.frontend or SPEECH)
     if given.frontend or word:  # a model that was calibrated on pictures of sound now hears the sound itself
         kept = replace(kept, pixel_range=None, channel_order=None)
-    return kept.under(given), word
+    if given.least_ram or given.max_ram is not None:
+        kept = replace(kept, least_ram=None, max_ram=None)
+    options = kept.under(given)
+    if options.stream_input and options.frontend:
+        raise TinyArenaError("a Listener writes the model's whole input. Leave out --stream-input or --frontend.")
+    return options, word
 
 
 def _read_frontend(path: str | None, nested_arena: bytes | None, name: str) -> Graph:
@@ -89,8 +96,12 @@ def _read_frontend(path: str | None, nested_arena: bytes | None, name: str) -> G
     return as_frontend(graph, path)
 
 
-def finish(project: Project) -> Build:
-    """Raises ModelRefused if the model cannot run."""
+def finish(project: Project, archs: Sequence[str] = ()) -> Build:
+    """Raises ModelRefused if the model cannot run. A limit on RAM must hold on `archs`."""
+    return with_chosen_plan(_calibrated(project), project.options, archs)
+
+
+def _calibrated(project: Project) -> Build:
     build = _equipped(project)
     if project.options.calibrate is None:
         return build
@@ -106,7 +117,7 @@ def finish(project: Project) -> Build:
 
 
 def _equipped(project: Project) -> Build:
-    build = build_graph(project.graph, project.name)
+    build = build_graph(project.graph, project.name, bool(project.options.stream_input))
     labels = choose_labels(project.graph, project.options, project.wake_word)
     build = build.equipped(labels, Equipment(project.options.attachments()))
     return build.equipped(*sensor_equipment(build, project.options, project.own_frontend))

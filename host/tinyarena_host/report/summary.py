@@ -6,14 +6,13 @@ from dataclasses import asdict
 from typing import Any
 
 from .. import native
+from ..compiler.budget import USUAL_ARCH, tradeoffs
 from ..compiler.build import Build
 from ..compiler.footprint import LOADING_BYTES, measure_footprint, tensor_ram_bytes
 from ..graph import Graph, Tensor
 from ..graph.errors import Problem
 from ..program.plan.constants import constant_bytes
 from ..program.steps import Scratch, kernel_name
-
-USUAL_ARCH = "armv7emsp"
 
 
 def summarise(build: Build, arch: str | None = None) -> dict[str, Any]:
@@ -47,6 +46,17 @@ def summarise(build: Build, arch: str | None = None) -> dict[str, Any]:
         "peak_step": peak["index"] if peak else None,
         "arch": arch,
         "ram": {home: {**asdict(need), "total": need.total} for home, need in footprint.ram.items()},
+        "plans": [
+            {
+                "heap_bytes": each.heap_bytes,
+                "tensor_ram_bytes": tensor_ram_bytes(each.build),
+                "weights": each.weights,
+                "banded_steps": sum(step.clock is not None for step in each.build.layout.program.steps),
+                "relative_time": round(each.slowdown, 2),
+            }
+            for each in tradeoffs(build, arch)
+        ],
+        "input_band_bytes": build.layout.program.input_band,
         "loading_bytes": LOADING_BYTES,
         "arena_bytes": footprint.arena_bytes,
         "flash_bytes": footprint.flash_bytes,
@@ -64,6 +74,7 @@ def describe_steps(build: Build) -> list[dict[str, Any]]:
             "macs": step.macs,
             "weight_bytes": constant_bytes(step),
             "live_bytes": layout.memory.size - sum(end - start for start, end in layout.memory.gaps[index]),
+            "is_banded": step.clock is not None,
             "is_reset": index < layout.program.reset_steps,
         }
         for index, step in enumerate(layout.program.steps)
@@ -94,12 +105,19 @@ def _describe_graph(name: str, graph: Graph) -> dict[str, Any]:
 
 
 def _describe_tensor(tensor: Tensor) -> dict[str, Any]:
-    per_tensor = tensor.quantisation is not None and not tensor.quantisation.is_per_axis
+    quantisation = tensor.quantisation
+    per_tensor = quantisation is not None and not quantisation.is_per_axis
     return {
         "name": tensor.name,
         "dtype": tensor.dtype.name,
         "shape": [int(size) for size in tensor.shape] if tensor.has_shape else None,
         "scale": tensor.scale if per_tensor else None,
         "zero_point": tensor.zero_point if per_tensor else None,
+        "quantisation": quantisation
+        and {
+            "scales": quantisation.scales.tolist(),
+            "zero_points": quantisation.zero_points.tolist(),
+            "axis": quantisation.axis if quantisation.is_per_axis else None,
+        },
         "is_constant": tensor.is_constant,
     }

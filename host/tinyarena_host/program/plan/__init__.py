@@ -11,9 +11,9 @@ from .lifetimes import Overlap, find_lifetimes, find_overlaps, live_bytes
 from .memory import plan_memory
 from .order import order_operators
 
-__all__ = ["Layout", "order_operators", "plan"]
+__all__ = ["USUAL_WINDOW", "Layout", "lay_out", "order_operators", "plan"]
 
-_USUAL_WINDOW = 8 * 1024
+USUAL_WINDOW = 8 * 1024
 _LARGEST_WINDOW_FOR_OVERLAP = 32 * 1024
 # Tensors take RAM wherever the weights live, and the window only when they are streamed.
 _WINDOW_WEIGHT = 0.25
@@ -26,12 +26,25 @@ def plan(program: Program, share: bool = True) -> Layout:
         candidates = [remove_copies(program, of_parts=True), remove_copies(program, of_parts=False)]
         if len(candidates[0].steps) == len(candidates[1].steps):
             del candidates[1]
-    layout = min((_lay_out(candidate, share) for candidate in candidates), key=lambda layout: layout.memory.size)
+    layout = min(
+        (_with_best_window(candidate, share) for candidate in candidates), key=lambda layout: layout.memory.size
+    )
     check_layout(layout)
     return layout
 
 
-def _lay_out(program: Program, overlap: bool) -> Layout:
+def lay_out(program: Program, window: int) -> Layout:
+    """With a given window, for a program whose copies have been removed."""
+    lifetimes = find_lifetimes(program)
+    overlaps = [
+        each for each in find_overlaps(program, lifetimes) if constant_bytes(program.steps[each.step]) <= window
+    ]
+    layout = Layout(program, plan_memory(program, lifetimes, overlaps), plan_constants(program, window))
+    check_layout(layout)
+    return layout
+
+
+def _with_best_window(program: Program, overlap: bool) -> Layout:
     """A step either overlaps its input or splits its weights over windows, so the window's size decides which."""
     lifetimes = find_lifetimes(program)
     overlaps = find_overlaps(program, lifetimes) if overlap else []
@@ -43,7 +56,7 @@ def _lay_out(program: Program, overlap: bool) -> Layout:
     def cost(window: int) -> float:
         return max(live_bytes(len(sizes), lifetimes, allowed(window)), default=0) + _WINDOW_WEIGHT * window
 
-    smallest = max([_USUAL_WINDOW, *map(least_window, program.steps)])
+    smallest = max([USUAL_WINDOW, *map(least_window, program.steps)])
     larger = {size for size in sizes if smallest < size <= _LARGEST_WINDOW_FOR_OVERLAP}
     window = min([smallest, *sorted(larger)], key=cost)
     return Layout(program, plan_memory(program, lifetimes, allowed(window)), plan_constants(program, window))

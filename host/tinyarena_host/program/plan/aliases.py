@@ -61,7 +61,7 @@ def remove_copies(program: Program, of_parts: bool) -> Program:
     inputs, outputs = (
         [Port(port.tensor, groups.redirect(port.view)) for port in ports] for ports in (program.inputs, program.outputs)
     )
-    return Program(steps, reset_steps, inputs, outputs)
+    return replace(program, steps=steps, reset_steps=reset_steps, inputs=inputs, outputs=outputs)
 
 
 class _Writes:

@@ -5,11 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..steps import Buffer, Program, Step, View
-from .layout import Layout
-
-
-class UnsafePlan(AssertionError):
-    """A fault in tinyarena, never in the model."""
+from .check_chains import prove_chain
+from .layout import Layout, UnsafePlan
 
 
 def check_layout(layout: Layout) -> None:
@@ -21,8 +18,13 @@ def check_layout(layout: Layout) -> None:
     for first, second in ((first, second) for first in inputs for second in inputs | outputs):
         if _meet(layout, first, second) and (first is not second or first in outputs):
             raise UnsafePlan(f"the input '{first.name}' shares memory with '{second.name}'")
-    for index, kept in enumerate(_needed_after(program, inputs, outputs)):
-        _check_step(layout, index, kept)
+    needed = _needed_after(program, inputs, outputs)
+    in_chains = {index for chain in program.chains for index in chain.steps}
+    for index, kept in enumerate(needed):
+        if index not in in_chains:
+            _check_step(layout, index, kept)
+    for chain in program.chains:
+        _check_chain(layout, chain.steps, needed[chain.steps[-1]])
 
 
 def _buffers(views: Iterator[View]) -> frozenset[Buffer]:
@@ -37,6 +39,8 @@ def _meet(layout: Layout, first: Buffer, second: Buffer) -> bool:
 def _needed_after(program: Program, inputs: frozenset[Buffer], outputs: frozenset[Buffer]) -> list[frozenset[Buffer]]:
     """For each step, the buffers whose contents some later step, or the user, may still read."""
     steps, targets = program.steps, program.jump_targets()
+    for chain in program.chains:  # its rounds are followed one by one, so here it counts as running once
+        targets[chain.steps.start : chain.steps.stop] = [-1] * len(chain.steps)
     used = [_buffers(view for _, view in step.views()) for step in steps]
     state = frozenset(buffer for buffers in used for buffer in buffers if buffer.is_state)
     born: list[frozenset[Buffer]] = []
@@ -73,8 +77,32 @@ def _check_step(layout: Layout, index: int, kept: frozenset[Buffer]) -> None:
                     other in kept or not _keeps_ahead(layout, index, target, other)
                 ):
                     raise UnsafePlan(f"step {index} ({step.operator}) overwrites '{other.name}'")
+    _check_scratch(layout, index, kept | used)
+
+
+def _check_chain(layout: Layout, steps: range, wanted_later: frozenset[Buffer]) -> None:
+    """A band that keeps no lines lives from its first use in a round to its last. All else lives throughout."""
+    proof = prove_chain(layout, steps)
+    uses = {index: _buffers(view for _, view in layout.program.steps[index].views()) for index in steps}
+    for index in steps:
+        earlier, later = (
+            frozenset().union(*(uses[at] for at in part))
+            for part in (range(steps[0], index + 1), range(index, steps.stop))
+        )
+        alive = proof.lasting | wanted_later | (earlier & later)
+        step = layout.program.steps[index]
+        for target in _buffers(view for _, view in step.views() if view.is_written):
+            for other in alive - {target}:
+                is_used_up = other not in wanted_later and {target, other} <= proof.whole
+                if _meet(layout, target, other) and not (is_used_up and proof.keeps_ahead(target, other)):
+                    raise UnsafePlan(f"step {index} ({step.operator}) overwrites '{other.name}'")
+        _check_scratch(layout, index, frozenset(alive))
+
+
+def _check_scratch(layout: Layout, index: int, alive: frozenset[Buffer]) -> None:
+    step = layout.program.steps[index]
     for start, end in layout.memory.gaps[index]:
-        for buffer in kept | used:
+        for buffer in alive:
             offset = layout.memory.offsets[buffer]
             if max(start, offset) < min(end, offset + buffer.size):
                 raise UnsafePlan(f"scratch of step {index} ({step.operator}) would overwrite '{buffer.name}'")

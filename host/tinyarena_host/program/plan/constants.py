@@ -75,6 +75,10 @@ class _Packer:
         self.last_is_open = True
         return offsets, len(self.spans) - 1, step.channels
 
+    def keep_together(self, size: int) -> None:
+        """The next `size` bytes go in one window."""
+        self.last_is_open = self.last_is_open and len(self.data) + size - self.spans[-1][0] <= self.limit
+
     def _split(self, step: Step, start: int, end: int) -> int:
         channel_bytes = step.constants()[0].channel_bytes
         channels = self.limit // channel_bytes
@@ -87,17 +91,26 @@ class _Packer:
 
 
 def plan_constants(program: Program, window_limit: int) -> ConstantPlan:
-    """Steps with more than `window_limit` bytes of constants are split by channel. Equal constants are stored once."""
+    """Steps with more than `window_limit` bytes of constants are split by channel. Equal constants are stored once.
+
+    A chain comes back to its steps in every round, so they share one window.
+    """
     packer = _Packer(window_limit)
     known: dict[object, tuple[list[int], int, int]] = {}
     placed = []
-    for step in program.steps:
+    chain_bytes = {
+        chain.steps[0]: sum(constant_bytes(program.steps[index]) for index in chain.steps) for chain in program.chains
+    }
+    in_chains = {index for chain in program.chains for index in chain.steps}
+    for index, step in enumerate(program.steps):
+        if index in chain_bytes:
+            packer.keep_together(chain_bytes[index])
         constants = step.constants()
         if not constants:
             placed.append(PlacedConstants({}, -1, step.channels))
             continue
         contents = (step.channels, *((constant.data, constant.channel_bytes) for constant in constants))
-        if contents not in known:
+        if contents not in known or index in in_chains:
             known[contents] = packer.add(step)
         offsets, first_window, channels = known[contents]
         placed.append(PlacedConstants(dict(zip(constants, offsets, strict=True)), first_window, channels))

@@ -18,6 +18,10 @@ _CHANNEL_BLOCK = 4
 _SCRATCH_ALIGNMENT = 8
 
 
+class UnsafePlan(AssertionError):
+    """A fault in tinyarena, never in the model."""
+
+
 @dataclass
 class Layout:
     program: Program

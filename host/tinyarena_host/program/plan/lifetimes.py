@@ -24,6 +24,7 @@ class Overlap:
     source: Buffer
     target: Buffer
     lead: int
+    steps: int = 1  # those of a whole chain, from `step` on
 
     @property
     def saving(self) -> int:
@@ -44,8 +45,12 @@ def find_lifetimes(program: Program) -> dict[Buffer, Lifetime]:
     for buffer in lifetimes:
         if buffer.is_state:
             lifetimes[buffer] = Lifetime(-1, end)
+    for chain in program.chains:
+        for life in map(lifetimes.__getitem__, chain.lasting):
+            life.first, life.last = min(life.first, chain.steps[0]), max(life.last, chain.steps[-1])
+    chain_ends = {chain.steps[-1] for chain in program.chains}
     for index, target in enumerate(program.jump_targets()):
-        if 0 <= target <= index:
+        if 0 <= target <= index and index not in chain_ends:
             _stretch_over_loop(lifetimes, target, index)
     return lifetimes
 
@@ -61,12 +66,14 @@ def _stretch_over_loop(lifetimes: dict[Buffer, Lifetime], start: int, end: int) 
 
 def find_overlaps(program: Program, lifetimes: dict[Buffer, Lifetime]) -> list[Overlap]:
     inputs, outputs = ({port.view.storage for port in ports} for ports in (program.inputs, program.outputs))
-    return [
-        overlap
-        for index, step in enumerate(program.steps)
-        for overlap in _overlaps_of(step, index, lifetimes)
-        if overlap.saving > 0 and not (overlap.source in inputs and overlap.target in outputs)
+    overlaps = [overlap for index, step in enumerate(program.steps) for overlap in _overlaps_of(step, index, lifetimes)]
+    overlaps += [
+        Overlap(chain.steps[0], source, target, lead, len(chain.steps))
+        for chain in program.chains
+        for (source, target), lead in chain.leads.items()
+        if (lifetimes[target].first, lifetimes[source].last) == (chain.steps[0], chain.steps[-1])
     ]
+    return [each for each in overlaps if each.saving > 0 and not (each.source in inputs and each.target in outputs)]
 
 
 def _overlaps_of(step: Step, index: int, lifetimes: dict[Buffer, Lifetime]) -> Iterator[Overlap]:
@@ -94,7 +101,8 @@ def live_bytes(step_count: int, lifetimes: dict[Buffer, Lifetime], overlaps: lis
         changes[life.last + 2] -= buffer.size
     savings = [0] * step_count
     for overlap in overlaps:
-        savings[overlap.step] = max(savings[overlap.step], overlap.saving)
+        for index in range(overlap.step, overlap.step + overlap.steps):
+            savings[index] = max(savings[index], overlap.saving)
     total, totals = changes[0], []
     for index in range(step_count):
         total += changes[index + 1]
