@@ -122,9 +122,13 @@ def test_inspect_gives_work_and_ram(command):
     assert streamed["total"] == sum(size for part, size in streamed.items() if part != "total")
     assert f"{streamed['total']:,}" in command("inspect model.tflite --arch rv32imc")[1]
 
-    limits = f"inspect model.tflite --arch rv32imc --max-ram {streamed['total']} --max-flash {summary['flash_bytes']}"
+    limits = f"inspect model.tflite --arch rv32imc --max-ram 1m --max-flash {summary['flash_bytes']}"
     assert command(limits)[0] == 0
-    for flag, fits in (("--max-ram", streamed["total"]), ("--max-flash", summary["flash_bytes"])):
+    least = json.loads(command("inspect model.tflite --json --arch rv32imc --least-ram")[1])["ram"]
+    for flag, fits in (
+        ("--max-ram", min(least[home]["total"] for home in ("ram", "file"))),
+        ("--max-flash", summary["flash_bytes"]),
+    ):
         status, _, err = command(f"{limits} {flag} {fits - 100}")
         assert (status, f"100 more than {flag}" in err) == (1, True)
 

@@ -14,7 +14,7 @@ from .footprint import measure_ram
 USUAL_ARCH = "armv7emsp"
 
 _BAND_CODE_BYTES = 700  # the machine code that paces chains
-_TIE_BYTES = 512  # less than the heap can be predicted to
+_TIE_BYTES = 2048  # the heap cannot be predicted more closely
 _MOST_TRIES = 4
 _STEPS_IN_BETWEEN = 3
 
@@ -73,7 +73,7 @@ def tradeoffs(build: Build, arch: str | None) -> list[Tradeoff]:
     plain, smallest = (replace(build, layout=layout) for layout in (build.plans.fastest, _least_layout(build)))
     found = [_tradeoff(each, [arch], weights) for each in (plain, smallest) for weights in ("ram", "file")]
     high, low = (min(each.heap_bytes for each in pair) for pair in (found[:2], found[2:]))
-    for step in range(1, _STEPS_IN_BETWEEN if high - low > _STEPS_IN_BETWEEN * 4 * _TIE_BYTES else 0):
+    for step in range(1, _STEPS_IN_BETWEEN if high - low > _STEPS_IN_BETWEEN * _TIE_BYTES else 0):
         found += filter(None, [fastest_within(build, [arch], low + (high - low) * step // _STEPS_IN_BETWEEN)])
     useful: list[Tradeoff] = []
     for each in sorted(found, key=lambda each: (each.slowdown, each.heap_bytes)):
