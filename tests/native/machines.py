@@ -6,7 +6,7 @@ import shutil
 
 from tests.support.requirements import require
 from tinyarena_host import native
-from tinyarena_host.native.targets.xtensa.cpus import Xtensa
+from tinyarena_host.native.emulators.qemu import QemuLoader
 from tinyarena_host.program.steps import Helper
 
 BOARD_CPUS = tuple(arch for arch in native.ARCHS if arch != "armv7emdp")  # which has the code of armv7emsp
@@ -14,10 +14,10 @@ CPUS = ("host", "host-checked", *BOARD_CPUS)
 
 
 def loader_for(arch):
-    target = native.find_target(arch)
-    if isinstance(target, Xtensa):
-        require(shutil.which("qemu-xtensa"), "qemu-xtensa is missing: install Debian's qemu-user")
-    return target.loader()
+    loader = native.find_target(arch).loader()
+    if isinstance(loader, QemuLoader):
+        require(shutil.which(loader.qemu.program), f"{loader.qemu.program} is missing: install {loader.qemu.package}")
+    return loader
 
 
 def linked(code, loader):

@@ -19,7 +19,7 @@ from tinyarena_host.native.emulators.loader import EmulationFault
 from tinyarena_host.native.intrinsics import assembled
 from tinyarena_host.native.link import LinkError
 from tinyarena_host.native.targets.xtensa.assembler import OPPOSITE, SP, Assembler, Label
-from tinyarena_host.native.targets.xtensa.emulator import qemu_command
+from tinyarena_host.native.targets.xtensa.emulator import user_mode
 from tinyarena_host.native.targets.xtensa.encoding import FORMS, Option, encode
 from tinyarena_host.program.steps import Helper
 
@@ -46,7 +46,7 @@ def disassemble(instructions, folder):
     """QEMU lists a block of instructions before it runs any, and the first one here is a load that ends the program."""
     loader_for("xtensawin")
     code = encode("l8ui", 2, 2, 0) + b"".join(FORMS[name].encode(operands) for name, operands in instructions)
-    command = qemu_command(folder, "de233_fpu", _START, [(_START, code + bytes(3), 5)], ["-d", "in_asm"])
+    command = user_mode("de233_fpu").command(folder, _START, [(_START, code + bytes(3), 5)], ["-d", "in_asm"])
     log = subprocess.run(command, capture_output=True, text=True, cwd=folder, check=False).stderr
     lines = re.findall(r"^0x([0-9a-f]+):\s+(\S+)[ \t]*(.*)$", log, re.MULTILINE)[1 : 1 + len(instructions)]
     return [(int(at, 16), name, [_number(each) for each in text.split(",") if each]) for at, name, text in lines]

@@ -8,7 +8,6 @@ from collections.abc import Iterable
 
 from .loader import Run
 
-LOG_OPTIONS = ["-d", "in_asm,exec,nochain"]
 _TRACE = re.compile(rb"Trace \d+: \S+ \[\w+/(\w+)/")
 
 
@@ -23,6 +22,8 @@ def count_runs(log: Iterable[bytes], code_address: int, runs: Counter[Run]) -> b
         elif line.startswith(b"0x"):
             name, *operands = line.decode().partition(":")[2].split()
             listed.append((name, " ".join(operands)))
+        elif line.startswith(b" ---- "):  # among QEMU's own operations, for instructions that it cannot disassemble
+            listed.append(("", ""))
         elif line.startswith(b"Trace"):
             times[line], listings[line], listed = 1, listed, []
     for block, count in times.items():

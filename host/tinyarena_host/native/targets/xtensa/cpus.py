@@ -17,7 +17,7 @@ from ...target import BoardTarget, CycleRule, Symbols
 from .assembler import Assembler
 from .backend.emission import compile_function
 from .backend.lowering import LIBRARY
-from .emulator import QemuLoader
+from .emulator import XtensaLoader, user_mode
 from .encoding import Option
 
 
@@ -27,7 +27,7 @@ class Xtensa(BoardTarget):
     core: str  # QEMU's
 
     def loader(self) -> EmulatedLoader:
-        return QemuLoader(self.name, self.arch, self.core)
+        return XtensaLoader(self.name, self.arch, user_mode(self.core))
 
     def compile(self, function: Function) -> Fragment:
         return compile_function(function, self.options)
