@@ -29,7 +29,7 @@ campaign: boards
 bench: boards
 	$(BIN)/python -m tools.bench $(if $(PARTS),--parts $(PARTS)) $(if $(MODELS),--models $(MODELS))
 
-# An emulated board to try `tinyarena deploy` on: BOARD is pico, xtensa, m0, m4, rv32, old or minimal.
+# An emulated board to try `tinyarena deploy` on: BOARD is pico, xtensa, m0, m4, m55, rv32, old or minimal.
 board: boards
 	$(BIN)/python -m tests.boards $(BOARD) $(HEAP_KIB)
 

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 CONVENTION = 1  # of the calls between this package and an arena's machine code
+HELIUM = 23  # our own arch number: armv7emsp with the vector unit of a Cortex-M55 or M85
 ESP32_S2 = 26  # our own arch number: it reports xtensawin, but lacks loops, MAC16 and floats
 
 _NEVER_EXECUTED = 0xA0000000  # from here up, unless a Cortex-M's memory protection says otherwise
@@ -91,6 +92,8 @@ def board_archs() -> "Any":
             return ()
         if arch == 6 and _cortex_part() not in (0xC24, 0xC27, 0xD21):  # an M3 lacks the DSP of the M4, M7 and M33
             arch = 5
+        if arch > 6 and _system_word(0xE000EF44) & 0xF00:  # the MVE field of MVFR1
+            return (HELIUM,) + tuple(range(arch, 3, -1))
         return range(arch, 3, -1)
     if arch == 10:
         chip = sys.implementation._machine.split(" with ")[-1].replace("-", "").upper()
@@ -99,8 +102,13 @@ def board_archs() -> "Any":
 
 
 def _cortex_part() -> int:
+    return _system_word(0xE000ED00) >> 4 & 0xFFF
+
+
+def _system_word(address: int) -> int:
+    """0 where it cannot be read. Under Linux, mem32 is the computer's own memory."""
     try:
         from machine import mem32
     except ImportError:
         return 0
-    return int(mem32[0xE000ED00] >> 4 & 0xFFF)
+    return 0 if sys.platform == "linux" else int(mem32[address])

@@ -1,6 +1,7 @@
 """Real MicroPython on emulated microcontrollers, each behind a serial port.
 
     m0, m4, rv32    1.25's qemu port, with ROMFS
+    m55             the same on a Cortex-M55, with Helium
     minimal         an m4 without native code, crc32, deflate, hashlib, uctypes, IOBase or ROMFS
     old             an m0 without what stock 1.23 lacks (see qemu/old.py), and with 7,700 bytes of stack
     xtensa          1.25 for the ESP32's ABI, with 64 KiB for machine code that only a reset frees; not ESP-IDF

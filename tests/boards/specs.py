@@ -54,6 +54,14 @@ _RV32 = Spec(
 SPECS = {
     "m0": _M0,
     "m4": _M4,
+    # It reports armv7emdp, as the alif and STM32N6 ports do, and leaves the vector unit to tinyarena.
+    "m55": replace(
+        _M4,
+        arch="helium",
+        flash_base=0x60000000,
+        qemu="qemu-system-arm -M mps3-an547",
+        flags="-mcpu=cortex-m7 -mfpu=fpv5-d16 -mfloat-abi=hard -DQEMU_SOC_MPS3",
+    ),
     "rv32": _RV32,
     "minimal": replace(_M4, arch=None, has_romfs=False, flags=_M4.flags + " -DBOARD_MINIMAL"),
     "old": replace(_M0, has_romfs=False),

@@ -15,6 +15,7 @@ PARTS = {
     "streamed": qemu.streamed_table,
     "ram": qemu.ram_table,
     "pico": pico.pico_table,
+    "helium": qemu.helium_table,
     "xtensa": qemu.xtensa_table,
     "host": host.host_table,
     "build": host.build_time,

@@ -152,6 +152,20 @@ def ram_table(names: Sequence[str]) -> None:
     table("Bytes of RAM, and instructions in the longest slice of steps(), on the m4", headings, rows)
 
 
+def helium_table(names: Sequence[str]) -> None:
+    rows = []
+    for name in names:
+        m55, m4 = (measure(board, name)["ram"].instructions for board in ("m55", "m4"))
+        rows.append([name, f"{m55:,}", f"{m55 / m4:.2f}"])
+        if name in VISION_AND_WORDS or name.startswith("bench_"):
+            check(
+                f"Helium's share of the M4's instructions on {name}",
+                m55 / m4,
+                0.40 if name in VISION_AND_WORDS else 0.55,
+            )
+    table("Instructions with Helium and weights in RAM", ["Model", "m55", "Share of the m4's"], rows)
+
+
 def xtensa_table(names: Sequence[str]) -> None:
     rows = []
     for name in (name for name in names if name in VISION_AND_WORDS):

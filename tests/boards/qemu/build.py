@@ -8,10 +8,11 @@ from pathlib import Path
 from .. import debian
 from ..cache import cached, run
 from ..specs import MOST_HEAP_KIB, SPECS
-from . import old
+from . import m55, old
 
 _HERE = Path(__file__).parent
 _C_FILES = (_HERE.parent / "board.c", _HERE.parent / "board.h", _HERE / "soc.c")
+_EDITS = {"old": old.EDITS, "m55": m55.EDITS}
 _WRAPPED = "gc_init mp_init mp_hal_stdin_rx_chr exit f_open f_close f_unlink f_mkdir f_rename"
 
 _EXTRA_CONFIG = """
@@ -36,7 +37,7 @@ _EXTRA_CONFIG = """
 
 
 def firmware(name: str) -> Path:
-    spec, edits = SPECS[name], old.EDITS if name == "old" else []
+    spec, edits = SPECS[name], _EDITS.get(name, [])
     inputs = [*debian.INPUTS, Path(__file__), *_C_FILES, spec.base_board, spec.flags, spec.defines(), repr(edits)]
     return cached(name, inputs, lambda work: _build(name, edits, work))
 

@@ -21,31 +21,42 @@ void board_reset(void) {
 #define INTERRUPT_HANDLER
 #define mask_interrupts() __asm volatile ("cpsid i" : : : "memory")
 #define allow_interrupts() __asm volatile ("cpsie i" : : : "memory")
-#define listen() (REG(0xE000E100) = 1 << UART_IRQ)
-#define stop_listening() (REG(0xE000E180) = 1 << UART_IRQ)
+#define listen() (REG(0xE000E100 + UART_IRQ / 32 * 4) = 1 << UART_IRQ % 32)
+#define stop_listening() (REG(0xE000E180 + UART_IRQ / 32 * 4) = 1 << UART_IRQ % 32)
 void board_reset(void) {
     REG(0xE000ED0C) = 0x05FA0004;
 }
 #endif
 
 #if defined(QEMU_SOC_MPS2)
+#if defined(QEMU_SOC_MPS3)
+#define UART_IRQ 33
+#define UART 0x49303000
+#define COUNTER_MHZ 32
+#define start_counter()
+#define read_counter() REG(0x49302018) // the FPGA's
+#else
 #define UART_IRQ 0
+#define UART 0x40004000
+#define COUNTER_MHZ 25
+#define start_counter() (REG(0x40000008) = 0xFFFFFFFF, REG(0x40000000) = 1) // CMSDK timer 0, which counts down
+#define read_counter() ~REG(0x40000004)
+#endif
 static void start_peripherals(void) {
-    REG(0xE000ED88) |= 0xF << 20; // enable the FPU
-    REG(0x40000008) = 0xFFFFFFFF; // CMSDK timer 0 counts down at 25 MHz
-    REG(0x40000000) = 1;
-    REG(0x40004008) |= 1 << 3;
+    REG(0xE000ED88) |= 0xF << 20; // enable the FPU, and with it any vector unit
+    start_counter();
+    REG(UART + 0x08) |= 1 << 3;
 }
 static void acknowledge_interrupt(void) {
-    REG(0x4000400C) = 1 << 1;
+    REG(UART + 0x0C) = 1 << 1;
 }
 mp_uint_t mp_hal_ticks_us(void) {
     static uint64_t total;
     static uint32_t last;
-    uint32_t now = ~REG(0x40000004);
+    uint32_t now = read_counter();
     total += now - last;
     last = now;
-    return total / 25;
+    return total / COUNTER_MHZ;
 }
 #elif defined(QEMU_SOC_NRF51)
 #define UART_IRQ 2

@@ -1,0 +1,1 @@
+"""The Cortex-M55 and M85, whose vector unit is Helium."""
