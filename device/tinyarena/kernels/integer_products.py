@@ -62,7 +62,7 @@ def _long_sum(step: IntegerProducts, first_input: int, first_weight: int, lines:
     return total
 
 
-def _rescale(total: int64, multiplier: int, shift: int, rounding: int) -> int:
+def rescale_sum(total: int64, multiplier: int, shift: int, rounding: int) -> int:
     if rounding == TWICE:
         return requantise(wrap_i32(total), multiplier, shift)
     product = wrap_i64(total * multiplier)
@@ -90,6 +90,6 @@ def sum_integer_products(step: IntegerProducts) -> None:
                 total = int64(_sum(step, at, weight, lines, columns, zero))
             total = wrap_i64(total + step.biases[(channel - biases_start) * step.bias_channel])
             value = wrap_i32(
-                _rescale(total, scaling[entry], scaling[entry + 1], step.rounding) + step.output_zero_point
+                rescale_sum(total, scaling[entry], scaling[entry + 1], step.rounding) + step.output_zero_point
             )
             step.target[row * step.out_channels + channel] = clamp(value, step.low, step.high)

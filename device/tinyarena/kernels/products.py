@@ -59,21 +59,34 @@ def adjacent_runs(step: Products, columns: int) -> tuple[int, int]:
     return columns, depth
 
 
+def line_pairs(step: Products, line: int) -> tuple[int, int, int]:
+    """For a line of outputs: where its first line of inputs and of weights starts, and how many lines it has."""
+    image = line // step.out_height
+    y = line - image * step.out_height
+    if step.form == MATRICES:
+        return step.matrices[2 * image] + y * step.input_line, step.matrices[2 * image + 1], 1
+    if step.form == TRANSPOSED:
+        top, tap, lines = _transposed_taps(y + step.pad_top, step.in_height, step.filter_height, step.stride_y)
+    else:
+        top, tap, lines = _taps(y * step.stride_y - step.pad_top, step.in_height, step.filter_height, step.dilation_y)
+    first_input = (image * step.in_height + top) * step.in_width * step.in_channels
+    return first_input, tap * step.filter_width * step.tap_weights, lines
+
+
+def column_pairs(step: Products, x: int) -> tuple[int, int, int]:
+    """Likewise within those lines, for one output of the line."""
+    if step.form == MATRICES:
+        return 0, 0, step.filter_width
+    if step.form == TRANSPOSED:
+        left, tap, columns = _transposed_taps(x + step.pad_left, step.in_width, step.filter_width, step.stride_x)
+    else:
+        left, tap, columns = _taps(x * step.stride_x - step.pad_left, step.in_width, step.filter_width, step.dilation_x)
+    return left * step.in_channels, tap * step.tap_weights, columns
+
+
 def find_pairs(step: Products, row: int) -> tuple[int, int, int, int]:
     """The indices of the row's first input and first weight for channel 0, and its numbers of lines and columns."""
     line = row // step.out_width
-    image = line // step.out_height
-    y = line - image * step.out_height
-    x = row - line * step.out_width
-    if step.form == MATRICES:
-        return step.matrices[2 * image] + y * step.input_line, step.matrices[2 * image + 1], 1, step.filter_width
-    if step.form == TRANSPOSED:
-        top, tap_y, lines = _transposed_taps(y + step.pad_top, step.in_height, step.filter_height, step.stride_y)
-        left, tap_x, columns = _transposed_taps(x + step.pad_left, step.in_width, step.filter_width, step.stride_x)
-    else:
-        top, tap_y, lines = _taps(y * step.stride_y - step.pad_top, step.in_height, step.filter_height, step.dilation_y)
-        left, tap_x, columns = _taps(
-            x * step.stride_x - step.pad_left, step.in_width, step.filter_width, step.dilation_x
-        )
-    first_input = ((image * step.in_height + top) * step.in_width + left) * step.in_channels
-    return first_input, (tap_y * step.filter_width + tap_x) * step.tap_weights, lines, columns
+    line_input, line_weight, lines = line_pairs(step, line)
+    first_input, first_weight, columns = column_pairs(step, row - line * step.out_width)
+    return line_input + first_input, line_weight + first_weight, lines, columns

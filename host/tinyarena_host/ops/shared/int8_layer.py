@@ -43,6 +43,8 @@ def emit_layer(builder: Builder, layer: Layer) -> None:
 def _is_plain_int8(layer: Layer) -> bool:
     if layer.source.dtype != np.int8 or layer.form != CONVOLUTION or quantisation_of(layer.weights).zero_points.any():
         return False
+    if layer.groups > 1 and layer.group_inputs > 1:
+        return False
     return layer.weights.is_constant and (layer.bias is None or layer.bias.is_constant)
 
 

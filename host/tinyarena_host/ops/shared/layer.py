@@ -37,6 +37,8 @@ _SCHEMES = {
 }
 _CHOICES = frozenset(["form", "is_scattered", "is_long", "has_zero_points", "rounding"])
 _LARGEST_WIDE_SHIFT = 14
+_LONGEST_SHIFT = -31
+_INTEGER_BLOCK = 4  # tuned variants work on this many output pixels at a time
 _COST_PER_MAC = 8
 _COST_PER_TAP = 15
 _COST_PER_OUTPUT = 120
@@ -162,15 +164,22 @@ def emit_products(builder: Builder, layer: Layer, borrowed: ByChannel | None = N
     if layer.form == TRANSPOSED:
         taps = geometry.taps * geometry.out_channels * layer.source.size // geometry.in_channels
     sizes = layer.source.dtype.itemsize, output.dtype.itemsize
+    block = _INTEGER_BLOCK if _may_go_in_blocks(layer) else 1
     step = builder.emit(
         sum_float_products if layer.is_float else sum_integer_products,
         arguments,
         geometry=geometry,
         macs=taps * layer.group_inputs,
         cost=taps * (layer.group_inputs * _COST_PER_MAC + _COST_PER_TAP) + output.size * _COST_PER_OUTPUT,
-        sweeps={"source": Sweep.of_window(geometry, 1, *sizes)} if layer.form == CONVOLUTION else None,
+        row_block=block,
+        sweeps={"source": Sweep.of_window(geometry, block, *sizes)} if layer.form == CONVOLUTION else None,
     )
     step.specialised = _CHOICES.intersection(arguments)
+
+
+def _may_go_in_blocks(layer: Layer) -> bool:
+    is_shared = layer.geometry.out_channels > layer.groups
+    return layer.form == CONVOLUTION and not layer.is_float and layer.weights.dtype.itemsize == 1 and is_shared
 
 
 def _arithmetic(layer: Layer, scaling: ByChannel) -> dict[str, Argument]:
@@ -236,6 +245,7 @@ def _scaling(layer: Layer) -> Array:
         if shifts.max() > _LARGEST_WIDE_SHIFT:
             raise Unsupported("its output scale is out of all proportion to its input scales", REQUANTISE_REMEDY)
         multipliers = np.minimum((multipliers.astype(np.int64) + 2**15) >> 16, 2**15 - 1)
+    shifts = np.where(multipliers == 0, _LONGEST_SHIFT, shifts)  # for which variants need no case of their own
     if layer.rounding != TWICE:
         shifts = (15 if layer.is_wide else 31) - shifts
     zero_points = np.broadcast_to(quantisation_of(layer.weights).zero_points, len(shifts))
