@@ -15,28 +15,28 @@ from .boards import board_variant
 from .registry import specialise
 
 _LEAST_BYTES_TO_UNROLL = 32
-_ANYWHERE = -1
 
 
 class WordCopy(Copy):
-    phase: int  # how far both arrays start into a word, or _ANYWHERE if the CPU does not mind
+    is_anywhere: int  # the CPU takes words at any address
     is_long: int
 
 
 @inline
 def _copy_words(step: WordCopy, source: Ints, target: Ints, count: int) -> None:
     for at in unrolled(count):
-        if step.phase == _ANYWHERE:
+        if step.is_anywhere:
             as_unaligned_int32(target)[at] = as_unaligned_int32(source)[at]
         else:
             as_int32(target)[at] = as_int32(source)[at]
 
 
 def copy_by_words(step: WordCopy) -> None:
-    source, target = advance(step.source, step.row_start), advance(step.target, step.row_start)
+    source = advance(step.source, step.source_offset + step.row_start)
+    target = advance(step.target, step.target_offset + step.row_start)
     size = step.row_end - step.row_start
-    if step.phase != _ANYWHERE:
-        for _ in range(min(-(step.row_start + step.phase) & 3, size)):
+    if not step.is_anywhere:
+        for _ in range(min(-(step.source_offset + step.row_start) & 3, size)):
             target[0] = source[0]
             source, target, size = advance(source, 1), advance(target, 1), size - 1
     while step.is_long and size >= 32:
@@ -52,16 +52,10 @@ def copy_by_words(step: WordCopy) -> None:
 
 @board_variant(copy_bytes)
 def _by_words(step: Step, cpu: Target, room: int) -> Step | None:
-    views = {name: step.view(name) for name in ("source", "target")}
-    moved = {name: replace(view, offset=view.offset + step.number(f"{name}_offset")) for name, view in views.items()}
-    phase, *others = {view.offset % ALIGNMENT for view in moved.values()}
-    if others and not cpu.has_unaligned_words:
+    if (step.number("source_offset") - step.number("target_offset")) % ALIGNMENT and not cpu.has_unaligned_words:
         return None
-    constants = {
-        "phase": _ANYWHERE if cpu.has_unaligned_words else phase,
-        "is_long": step.rows >= 2 * _LEAST_BYTES_TO_UNROLL,
-    }
-    return specialise(step, copy_by_words, constants, **moved)
+    constants = {"is_anywhere": cpu.has_unaligned_words, "is_long": step.rows >= 2 * _LEAST_BYTES_TO_UNROLL}
+    return specialise(step, copy_by_words, constants)
 
 
 def look_up_by_eights(step: LookUp) -> None:
