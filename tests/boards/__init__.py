@@ -7,14 +7,16 @@
     xtensa          1.25 for the ESP32's ABI, with 64 KiB for machine code that only a reset frees; not ESP-IDF
     pico            1.25's RPI_PICO firmware, unedited, on an RP2040; its heap and littlefs have their real sizes
 
-All run boot.py and main.py and take Ctrl-C. Only the Pico has asyncio, timers and a watchdog. After a crash they print
-the registers and halt until `power_cycle()`, except that Xtensa's emulator ends, as does QEMU at an Arm lockup (a wild
-stack pointer).
+All run boot.py and main.py and take Ctrl-C. Only the Pico has asyncio, timers, a watchdog and _thread. After a crash
+they print the registers and halt until `power_cycle()`, except that Xtensa's emulator ends, as does QEMU at an Arm
+lockup (a wild stack pointer).
 
 QEMU runs one instruction per virtual nanosecond, so a difference of `time.ticks_us()` within one program is a
 repeatable count of thousands of instructions. Xtensa has the host's clock. The Pico counts rp2040js's cycles at
 125 MHz, with a model of the cache before flash and of the times to erase and program, none of which has been compared
-with hardware. It has no second core. Its USB has no limit of speed, and the port stays through a reset.
+with hardware. Its USB has no limit of speed, and the port stays through a reset. Its two cores share that cache, but
+never wait for each other on the bus. `board.emulator.interleave(seed)` varies how they take turns, and any seed but 0
+also holds one back at random.
 
     python -m tests.boards pico             start a board and print its port
     python -m tests.boards --prepare        build all the firmware, or say what is missing

@@ -74,6 +74,8 @@ class Board:
         """Make it a new board: a heap and a filesystem of these sizes, blank unless `flash` is a `snapshot()`."""
         if self.name == "pico" and (heap_kib or fat or flash_kib):
             raise ValueError("the Pico's firmware fixes its heap and filesystem")
+        if self.name == "pico":
+            self.emulator.interleave(0)
         self._settings = {"heap_kib": heap_kib, "fat": fat, "flash_kib": flash_kib}
         heap_kib, flash_kib = heap_kib or _USUAL_HEAP_KIB, flash_kib or self._spec.flash_kib
         if not 16 <= heap_kib <= specs.MOST_HEAP_KIB:

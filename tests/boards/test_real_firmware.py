@@ -53,8 +53,13 @@ def test_a_public_model_gives_tflms_bytes(get_board, capsys, name, model):
     check_deploy(get_board(name, package=False), entry.path, samples, capsys)
 
 
-@pytest.mark.parametrize("widths", [(19, 33), (32, 256, 512, 256)], ids=["small", "larger than the heap"])
-@pytest.mark.parametrize("name", ["pico", "xtensa", "old"])
+SMALL, LARGER_THAN_THE_HEAP = (19, 33), (32, 256, 512, 256)
+# The Pico is the slowest to emulate, and the public models do the same for it.
+PICO_MARKS = [pytest.mark.campaign] if corpus.PRESENT else []
+
+
+@pytest.mark.parametrize("widths", [SMALL, LARGER_THAN_THE_HEAP], ids=["small", "large"])
+@pytest.mark.parametrize("name", [pytest.param("pico", marks=PICO_MARKS), "xtensa", "old"])
 def test_a_generated_model_gives_tflms_bytes(get_board, tmp_path, capsys, name, widths):
     data, samples = separable_network(3, 32, widths)
     (tmp_path / "net.tflite").write_bytes(data)

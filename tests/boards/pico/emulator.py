@@ -42,6 +42,10 @@ class Pico(Emulator):
         self._ask("stop")
         self._drop_bytes_in_transit()
 
+    def interleave(self, seed: int) -> None:
+        """Choose how the two cores take turns from now on. 0, the seed at the start, is for measuring."""
+        self._ask("interleave", seed)
+
     def read(self, address: int, size: int) -> bytes:
         return base64.b64decode(self._ask("read", address, size))
 

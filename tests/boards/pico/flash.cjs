@@ -9,9 +9,12 @@ const BKPT = 0xbe00;
 const BX_LR = 0x4770;
 
 // `powerFails()` is asked before each erase and program. Where it says yes, half of the change is made.
-module.exports = function attachFlash(chip, cache, powerFails) {
-  const { flash, core, clock } = chip;
+module.exports = function attachFlash(board, powerFails) {
+  const { rp2040: chip, cache } = board;
+  const { flash, clock } = chip;
   const change = (start, size, nanos, byteAt) => {
+    const victim = board.cores.find((core) => core.isRunningFromFlash);
+    if (victim) throw Halt.fault(victim.cpu, "the other core runs from flash while it is written");
     const isCut = powerFails();
     for (let i = 0; i < (isCut ? size / 2 : size); i++) flash[start + i] = byteAt(i);
     if (isCut) throw new Halt("<power cut>");
@@ -34,7 +37,8 @@ module.exports = function attachFlash(chip, cache, powerFails) {
     if (number >= 0) rom.set([BKPT + number, BX_LR], rom[entry + 1] >> 1);
   }
   chip.onBreak = (number) => {
-    if (core.PC >= ROM_BYTES || !routines[number]) throw Halt.fault(core, "breakpoint or undefined instruction");
-    routines[number][1](core.registers);
+    const { cpu } = board.running;
+    if (cpu.PC >= ROM_BYTES || !routines[number]) throw Halt.fault(cpu, "breakpoint or undefined instruction");
+    routines[number][1](cpu.registers);
   };
 };

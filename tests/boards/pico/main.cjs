@@ -4,6 +4,7 @@ const fs = require("node:fs");
 const readline = require("node:readline");
 const { Chip, Reset } = require("./chip.cjs");
 const Halt = require("./halt.cjs");
+const Interleaving = require("./interleaving.cjs");
 const { XIP } = require("./memory.cjs");
 
 const [bootromPath, pty, changesAddress] = [process.argv[2], ...process.argv.slice(3).map(Number)];
@@ -14,13 +15,14 @@ const MOST_UNREAD_BYTES = 65536;
 const bootrom = new Uint32Array(new Uint8Array(fs.readFileSync(bootromPath)).buffer);
 const flash = Buffer.alloc(16 << 20, 0xff); // past the Pico's 2 MiB, it is memory shared with the host
 const counter = new Uint32Array(flash.buffer, changesAddress - XIP, 2); // the changes so far, and the one to cut
+const interleaving = new Interleaving();
 let chip = null;
 let output = [];
 let idleSince = 0;
 let isTurning = false;
 
 function powerOn(reset) {
-  chip = new Chip(bootrom, flash, () => ++counter[0] === counter[1], reset);
+  chip = new Chip(bootrom, flash, () => ++counter[0] === counter[1], interleaving, reset);
   chip.usb.onSerialData = (data) => output.push(Buffer.from(data));
   idleSince = performance.now();
 }
@@ -80,6 +82,7 @@ const commands = {
     chip = null;
     output = [];
   },
+  interleave: (seed) => interleaving.start(seed),
   read: (address, size) => flash.toString("base64", address - XIP, address - XIP + size),
   write: (address, data) => void flash.write(data, address - XIP, "base64"),
   fill: (address, size, byte) => void flash.fill(byte, address - XIP, address - XIP + size),
