@@ -8,10 +8,9 @@ import pytest
 
 from tests.support.sensor_models import echo_build
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host.compiler.footprint import Footprint, RamNeed
 from tinyarena_host.project import pipeline
-from tinyarena_host.report import boards
 from tinyarena_host.report.html import render_page
+from tinyarena_host.report.summary import summarise
 
 ODD_NAME = """</title></svg><b class="x">a & 'b'</b>"""
 
@@ -29,6 +28,10 @@ class Page(HTMLParser):
         self.texts.append(data)
 
 
+def page_for(build):
+    return Page(render_page(build, summarise(build)))
+
+
 def page_of(name):
     model = ModelBuilder()
     source = model.input((1, 40), "int8", scale=0.1, name=name)
@@ -38,7 +41,7 @@ def page_of(name):
     model.op("FULLY_CONNECTED", [hidden, model.constant(np.ones((20, 80), np.int8), scale=0.1), None], [target])
     build = pipeline.prepare_bytes(model.build(), "model")
     build = replace(build, name=name, notes=[name], attachments={"labels": name.encode()})
-    return Page(render_page(build))
+    return page_for(build)
 
 
 @pytest.fixture(scope="module")
@@ -66,23 +69,4 @@ def test_it_shows_the_steps_and_the_plan_to_scale(page):
 
 
 def test_a_model_with_no_steps_has_a_page():
-    assert "Memory plan" in Page(render_page(echo_build((1, 4)))).texts
-
-
-@pytest.mark.parametrize(
-    "tensors, weights, verdict",
-    [
-        (10, 50, "Fits, with weights in RAM"),
-        (10, 150, "Fits, with weights streamed"),
-        (10, 600, "Too little flash"),
-        (120, 10, "No block of RAM is large enough"),
-        (190, 600, "Too little RAM, and too little flash"),
-    ],
-)
-def test_whether_a_board_fits(tensors, weights, verdict):
-    board = boards.CommonBoard("", "armv6m", heap=200_000, filesystem=500_000, largest_block=100_000)
-    ram = {
-        "ram": RamNeed(tensors * 1000, 0, weights * 1000, 0, 0, 0),
-        "file": RamNeed(tensors * 1000, 0, 0, 8000, 0, 0),
-    }
-    assert boards._fit(board, Footprint(ram, weights * 1000, 0)).verdict == verdict
+    assert "Memory plan" in page_for(echo_build((1, 4))).texts

@@ -16,6 +16,7 @@ from ..formats.tflite.writer import write_tflite
 from ..graph.errors import TinyArenaError
 from ..project.options import BuildOptions
 from ..project.pipeline import prepare_bytes, read_model_file
+from ..project.timing import speed_notes
 
 
 @dataclass(frozen=True)
@@ -58,4 +59,5 @@ def build(
         write_bundle(built, archs, bundle)
     for target, data in files.items():
         write_file(target, data)
-    return BuildResult(path, len(arena), tensor_ram_bytes(built), built.notes)
+    notes = [*built.notes, *(note for each in archs for note in speed_notes(built, each))]
+    return BuildResult(path, len(arena), tensor_ram_bytes(built), notes)

@@ -7,6 +7,7 @@ import json
 from typing import Any
 
 from ..api.inspect import inspect
+from ..compiler.boards import BOARDS
 from ..compiler.budget import USUAL_ARCH
 from ..graph.errors import ModelRefused, Problem, TinyArenaError
 from ..native import ARCHS
@@ -27,19 +28,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--html", metavar="FILE", help="also write a web page")
     parser.add_argument("--arch", choices=ARCHS, help=f"the CPU to count code for (default: {USUAL_ARCH})")
     parser.add_argument("--max-flash", metavar="N", type=argument_type(BYTES), help="fail if its files are larger")
+    parser.add_argument("--target", metavar="NAME", help=f"fail unless it fits this board: {', '.join(sorted(BOARDS))}")
+    parser.add_argument("--max-ms", metavar="N", type=float, help="fail if an inference takes longer on the target")
+    parser.add_argument("--reserve", metavar="N", type=argument_type(BYTES), help="heap that your own program needs")
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    limits = {"max_flash": arguments.max_flash}
-    summary = inspect(arguments.model, arch=arguments.arch, html=arguments.html, **limits, **build_keywords(arguments))
+    own = {name: getattr(arguments, name) for name in ("arch", "html", "max_flash", "target", "max_ms", "reserve")}
+    summary = inspect(arguments.model, **own, **build_keywords(arguments))
     if arguments.json:
         print(json.dumps(summary, indent=2))
     else:
         show_notes(summary["notes"])
         _show_ports(summary)
         (_show_refused if summary["problems"] else _show_costs)(summary)
+        if "target" in summary:
+            _show_target(summary["target"], fits=not summary["over_limits"])
     if summary.get("over_limits"):
-        raise TinyArenaError(f"on {summary['arch']}, " + " And ".join(summary["over_limits"]))
+        where = f"the {summary['target']['title']}" if "target" in summary else summary["arch"]
+        raise TinyArenaError(f"on {where}, " + " And ".join(summary["over_limits"]))
 
 
 def _tensor_cells(tensor: dict[str, Any]) -> list[Any]:
@@ -90,3 +97,15 @@ def _show_plans(plans: list[dict[str, Any]]) -> None:
     keys = ("heap_bytes", "tensor_ram_bytes", "banded_steps", "relative_time")
     rows = [[*map(plan.get, keys), HOME_NAMES[plan["weights"]]] for plan in plans]
     show_table(["Heap", "Tensors", "Steps in bands", "Relative time", "Weights"], rows)
+
+
+def _show_target(target: dict[str, Any], fits: bool) -> None:
+    print(f"\nOn the {target['title']}, with weights {HOME_NAMES[target['weights']]}{', it fits' if fits else ''}:")
+    parts = (
+        f"{target['model_bytes']:,} for the model, {target['helper_bytes']:,} for helpers, "
+        f"{target['loading_bytes']:,} while loading, {target['reserved_bytes']:,} reserved"
+    )
+    print(f"  RAM    {target['ram_bytes']:,} of {target['free_ram_bytes']:,} bytes: {parts}")
+    print(f"  Flash  {target['flash_bytes']:,} of {target['free_flash_bytes']:,} bytes")
+    how = "very roughly" if target["is_rough"] else "about"
+    print(f"  Time   {how} {target['milliseconds']:,.1f} ms at {target['mhz']} MHz")

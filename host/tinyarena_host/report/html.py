@@ -6,11 +6,10 @@ from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from typing import Any
 
+from ..compiler.boards import BOARDS, Fit, fit_board
 from ..compiler.build import Build
-from .boards import fit_common_boards
 from .markup import Markup, size_text, tag
 from .memory_chart import LEGEND, memory_chart
-from .summary import summarise
 
 _HEAD = (
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -21,8 +20,7 @@ _RAM_PARTS = ("tensors", "scratch", "weights", "window", "code", "module", "tota
 _MOST_LABELS = 40
 
 
-def render_page(build: Build, arch: str | None = None) -> str:
-    summary = summarise(build, arch)
+def render_page(build: Build, summary: dict[str, Any]) -> str:
     style = Markup(files(__package__).joinpath("page.css").read_text(encoding="utf-8"))
     head = tag("head", Markup(_HEAD), tag("title", f"{summary['name']} – tinyarena"), tag("style", style))
     sections = [_notes(summary), _ports(summary), _boards(build), _plan(summary), _heap(summary), _steps(summary)]
@@ -69,22 +67,33 @@ def _ports(summary: dict[str, Any]) -> Markup:
 def _boards(build: Build) -> Markup:
     rows = [
         [
-            fit.board.name,
-            tag("span", fit.verdict, class_="yes" if fit.fits else "no"),
-            _bar(f"{size_text(fit.ram)} of {size_text(fit.board.heap)}", fit.ram, fit.board.heap),
-            _bar(f"{size_text(fit.flash)} of {size_text(fit.board.filesystem)}", fit.flash, fit.board.filesystem),
+            fit.board.title,
+            tag("span", _verdict(fit), class_="no" if fit.shortages() else "yes"),
+            _bar(f"{size_text(fit.ram_bytes)} of {size_text(fit.board.heap)}", fit.ram_bytes, fit.board.heap),
+            _bar(
+                f"{size_text(fit.flash_bytes)} of {size_text(fit.board.filesystem)}",
+                fit.flash_bytes,
+                fit.board.filesystem,
+            ),
         ]
-        for fit in fit_common_boards(build)
+        for fit in (fit_board(build, board) for board in BOARDS.values())
     ]
     return _section(
         "Which boards it fits",
         tag(
             "p",
-            "From rough figures for stock MicroPython, with room for your program. "
+            "From rough figures for stock MicroPython, with the helpers and the peak of loading. "
             "None was measured on hardware; deploy checks your own board.",
         ),
         _table(["Board", "", "RAM", "Flash"], rows, numbers=range(2, 4)),
     )
+
+
+def _verdict(fit: Fit) -> str:
+    if lacking := fit.shortages():
+        return "Too little " + " and ".join(lacking)
+    bands = ", in bands" if fit.build.layout.program.chains else ""
+    return f"Fits{bands}, with weights {'in RAM' if fit.weights == 'ram' else 'streamed'}"
 
 
 def _plan(summary: dict[str, Any]) -> Markup:
