@@ -7,7 +7,8 @@ from ....graph.limits import Allowance
 from .dilation import restore_dilation
 from .editor import Editor
 from .fusion import fold_scale_and_shift, fuse_activation, fuse_padding
-from .layout import fold_transpose_into_dense, merge_reshapes, merge_transposes, sink_transpose, to_reshape
+from .layout import fold_transpose_into_dense, merge_reshapes, merge_transposes, to_reshape
+from .sinking import sink_transpose
 
 __all__ = ["rewrite"]
 

@@ -7,7 +7,7 @@ producer goes when its last reader does. The whole is linear in the size of the 
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -25,6 +25,10 @@ class Editor:
         self._graph = graph
         self._ends = {*graph.inputs, *graph.outputs}
         self._uses = Counter([*graph.outputs, *(tensor for op in graph.operators for tensor in present(op))])
+        self._readers: defaultdict[Tensor, list[Operator]] = defaultdict(list)
+        for op in graph.operators:
+            for tensor in present(op):
+                self._readers[tensor].append(op)
         self._producers: dict[Tensor, Operator] = {}
         self._aliases: dict[Tensor, Tensor] = {}
         self._kept: dict[Operator, None] = {}
@@ -36,6 +40,13 @@ class Editor:
 
     def has_one_use(self, tensor: Tensor) -> bool:
         return self._uses[tensor] == 1
+
+    def is_end(self, tensor: Tensor) -> bool:
+        return tensor in self._ends
+
+    def readers(self, tensor: Tensor) -> list[Operator]:
+        """As the graph first had them, so some may have been replaced since."""
+        return self._readers[tensor]
 
     def sole_producer(self, tensor: Tensor, *wanted: str | Trait) -> Operator | None:
         """The producer, if nothing else reads its result."""
@@ -85,6 +96,7 @@ class Editor:
             source.name = output.name
             self._ends.add(source)
         self._aliases[output] = source
+        self._readers[source] += self._readers.pop(output, [])
         self._uses[source] += self._uses.pop(output, 0)
         return True
 
