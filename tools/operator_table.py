@@ -18,6 +18,7 @@ NOT_IN_TFLM = frozenset(
     {"CONV_3D", "GELU", "ONE_HOT", "POW", "REDUCE_ANY", "REDUCE_PROD", "RELU_0_TO_1", "RELU_N1_TO_1", "SELECT"}
     | {"SIGN", "TILE", "TOPK_V2"}
 )
+_OUR_OWN = {"BYTE_TABLE", "TREE_ENSEMBLE"}
 
 
 def _types(forms: list[Lowering]) -> str:
@@ -31,7 +32,7 @@ def _types(forms: list[Lowering]) -> str:
 def _row(kind: str, forms: list[Lowering]) -> str:
     notes = " ".join(sorted({form.note for form in forms if form.note}))
     # Every step is a function of the kernel subset, and every CPU translates all of that.
-    return f"| {kind} | {_types(forms)} | yes | {'no' if kind in NOT_IN_TFLM else 'yes'} | {notes} |\n"
+    return f"| {kind} | {_types(forms)} | yes | {'no' if kind in NOT_IN_TFLM | _OUR_OWN else 'yes'} | {notes} |\n"
 
 
 def with_current_table(page: str) -> str:

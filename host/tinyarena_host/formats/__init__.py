@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Callable
+from pathlib import Path
+
 from ..graph import Graph, limits
 from ..graph.errors import TinyArenaError
 from ..graph.structure import check_structure
 from .flatbuffer import identifier
 from .graphdef import looks_like_graphdef, read_graphdef
 from .mindspore import looks_like_mindspore, read_mindspore
+from .onnx import looks_like_onnx, read_onnx
 from .sniff import describe_other_format
 from .tflite import read_tflite
 from .tflite.dialect import DIALECTS
@@ -16,7 +21,7 @@ __all__ = ["read_model"]
 
 
 def read_model(data: bytes, name: str, signature: str | None = None) -> Graph:
-    """Recognise the format by content and read it. `name` is for messages.
+    """Recognise the format by content and read it. `name` is the path of the file, or else only for messages.
 
     Unknown operators stay in the graph under their own names, and other faults that leave the file readable go into
     `graph.problems`, so that any readable model can be inspected and cut.
@@ -33,7 +38,12 @@ def read_model(data: bytes, name: str, signature: str | None = None) -> Graph:
 def _read(data: bytes, name: str, signature: str | None) -> Graph:
     if dialect := DIALECTS.get(identifier(data)):
         return read_tflite(data, dialect, signature)
-    for recognises, read in ((looks_like_mindspore, read_mindspore), (looks_like_graphdef, read_graphdef)):
+    readers: list[tuple[Callable[[bytes], bool], Callable[[bytes], Graph]]] = [
+        (looks_like_mindspore, read_mindspore),
+        (looks_like_graphdef, read_graphdef),
+        (looks_like_onnx, lambda data: read_onnx(data, Path(name).parent if os.path.isfile(name) else None)),
+    ]
+    for recognises, read in readers:
         if recognises(data):
             if signature is not None:
                 raise TinyArenaError(f"{name} is in a format that has no signatures. Leave out --signature.")
@@ -42,5 +52,5 @@ def _read(data: bytes, name: str, signature: str | None) -> Graph:
         raise TinyArenaError(f"{name} is {other[0]}, which tinyarena does not read. {other[1]}.")
     raise TinyArenaError(
         f"{name} is not a model that tinyarena reads, or its start is damaged. "
-        "Pass a TFLite, Circle, frozen TensorFlow GraphDef, MindSpore Lite or arena file."
+        "Pass a TFLite, ONNX, Circle, frozen TensorFlow GraphDef, MindSpore Lite or arena file."
     )

@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
+import zlib
+
 _FROM_KERAS = "Load it with Keras, convert it with tf.lite.TFLiteConverter.from_keras_model, and pass the .tflite file"
-_FROM_PYTORCH = "Convert the model to .tflite with litert-torch (ai-edge-torch), or to .circle with TICO"
+_FROM_PYTORCH = "Load it in PyTorch, and export it with torch.onnx.export(module.eval(), (example,), 'model.onnx')"
+_FROM_SCIKIT_LEARN = (
+    "Load it in Python, and convert it with skl2onnx: "
+    "open('model.onnx', 'wb').write(skl2onnx.to_onnx(model, X[:1].astype('float32')).SerializeToString())"
+)
 _SEARCHED_BYTES = 1 << 16
+_ZLIB_OR_GZIP = 32 + zlib.MAX_WBITS
 
 
 def describe_other_format(data: bytes) -> tuple[str, str] | None:
@@ -13,20 +20,19 @@ def describe_other_format(data: bytes) -> tuple[str, str] | None:
         return "a Keras HDF5 file", _FROM_KERAS
     if data.startswith(b"PK\x03\x04"):
         return _describe_archive(data[:_SEARCHED_BYTES] + data[-_SEARCHED_BYTES:])
-    if data[:1] == b"\x80" and data[1:2] in (b"\x02", b"\x03", b"\x04", b"\x05") and data.endswith(b"."):
-        return (
-            "a Python pickle",
-            f"Load it in its own framework and export a .tflite file. For PyTorch: {_FROM_PYTORCH}",
-        )
     if data.startswith(b"\x80\x02\x8a\x0a"):  # the pickled magic number of torch.save's first format
         return "a PyTorch file", _FROM_PYTORCH
+    if _is_pickle(start := _inflated(data[:_SEARCHED_BYTES])) and (b"sklearn" in start or data.endswith(b".")):
+        if b"sklearn" in start:
+            return "a pickled scikit-learn model", _FROM_SCIKIT_LEARN
+        return "a Python pickle", f"For PyTorch: {_FROM_PYTORCH}. For scikit-learn: {_FROM_SCIKIT_LEARN}"
     if data.startswith(b"\x08\x01\x12") and b"serve" in data:
         return (
             "a TensorFlow SavedModel",
             "Convert its folder with tf.lite.TFLiteConverter.from_saved_model, and pass the .tflite file",
         )
-    if _is_onnx(data):
-        return "an ONNX model", "Convert it to .tflite with onnx2tf, or to .circle with one-import-onnx"
+    if data[4:8] == b"ORTM":
+        return "a model in onnxruntime's own format", "Pass the .onnx file that it was made from"
     if data.startswith(b"version https://git-lfs"):
         return "a Git LFS pointer, not the model itself", "Run `git lfs pull`, or download the raw file"
     if data[:256].lstrip().lower().startswith((b"<!doctype html", b"<html")):
@@ -47,6 +53,13 @@ def _describe_archive(ends: bytes) -> tuple[str, str]:
     return "a zip archive", "Unpack it, and pass the model file inside"
 
 
-def _is_onnx(data: bytes) -> bool:
-    """An ONNX file starts with its small version number, and then its producer, domain, version, notes or graph."""
-    return len(data) > 8 and data[0] == 0x08 and 3 <= data[1] < 32 and data[2] in (0x12, 0x1A, 0x22, 0x28, 0x32, 0x3A)
+def _is_pickle(start: bytes) -> bool:
+    return start[:1] == b"\x80" and start[1:2] in (b"\x02", b"\x03", b"\x04", b"\x05")
+
+
+def _inflated(start: bytes) -> bytes:
+    """joblib may compress a pickle with zlib or gzip."""
+    try:
+        return zlib.decompressobj(_ZLIB_OR_GZIP).decompress(start, _SEARCHED_BYTES)
+    except zlib.error:
+        return start

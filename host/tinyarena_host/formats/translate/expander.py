@@ -154,14 +154,23 @@ class Expander:
         return derived
 
 
-def defer(kind: str, name: str, inputs: Sequence[Tensor], outputs: list[Tensor], translate: Translation) -> Deferred:
+def defer(
+    kind: str,
+    name: str,
+    inputs: Sequence[Tensor],
+    outputs: list[Tensor],
+    translate: Translation,
+    new_expander: Callable[[Settle, str], Expander] = Expander,
+) -> Deferred:
     """An operator that `translate` replaces once the shapes of its inputs are known."""
-    return Deferred(kind, list(inputs), outputs, expand=partial(_expand, name, translate))
+    return Deferred(kind, list(inputs), outputs, expand=partial(_expand, name, translate, new_expander))
 
 
 @np.errstate(all="ignore")
-def _expand(name: str, translate: Translation, op: Operator, settle: Settle) -> None:
-    expander = Expander(settle, name)
+def _expand(
+    name: str, translate: Translation, new_expander: Callable[[Settle, str], Expander], op: Operator, settle: Settle
+) -> None:
+    expander = new_expander(settle, name)
     try:
         results = translate(expander, present(op))
     except Damaged as error:
