@@ -6,6 +6,8 @@ the 24 that will be kept decide the rounding, and the lowest of them also record
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from tinyarena.kernels.subset import int64, leading_zeros, uint32, uint64, wrap_i32, wrap_i64, wrap_u32, wrap_u64
 
 from ..intrinsics import inline, noinline
@@ -18,6 +20,8 @@ _HIDDEN = 0x800000
 _FRACTION = 0x7FFFFF
 _BIAS = 127
 _TOP_EXPONENT = 254
+_MOST_PLACES = 26  # by which a term can lie below another, and still change it
+_LEAST_PLAIN_EXPONENT = 24  # from which no difference is subnormal
 
 
 @inline
@@ -61,8 +65,36 @@ def _unpack(magnitude: int) -> tuple[int, int]:
 
 @noinline
 def add(left: int, right: int) -> int:
-    if left & _MAGNITUDE < right & _MAGNITUDE:
+    """The smaller number goes straight into the bits of the larger, whose exponent mostly stays."""
+    if wrap_u32(left << 1) < wrap_u32(right << 1):
         left, right = right, left
+    exponent = right >> 23 & 0xFF
+    places = (left >> 23 & 0xFF) - exponent
+    if places > _MOST_PLACES:
+        return left
+    if wrap_u32(exponent - _LEAST_PLAIN_EXPONENT) >= _TOP_EXPONENT - _MOST_PLACES - _LEAST_PLAIN_EXPONENT:
+        return _add_extremes(left, right)
+    term = wrap_i32(wrap_u32(right << 8 | _SIGN) >> 8)
+    if left ^ right < 0:
+        term = -term
+    total, rest = left + (term >> places), wrap_u32(term << 1 << 31 - places)
+    if (total ^ left) >> 23:
+        base = left >> 23 << 23
+        total = wrap_i32(total - base + _HIDDEN)
+        if total >= _HIDDEN:
+            total, rest = base + (total >> 1), rest >> 1 | wrap_u32(total << 31)
+        elif not total and not rest:
+            return 0
+        else:
+            while total < _HIDDEN:
+                total, rest, base = total << 1 | wrap_i32(rest >> 31), wrap_u32(rest << 1), base - _HIDDEN
+            total += base - _HIDDEN
+    return total + (rest | uint32(total & 1) > 1 << 31)
+
+
+@noinline
+def _add_extremes(left: int, right: int) -> int:
+    """`left` is at least as large."""
     larger, smaller = left & _MAGNITUDE, right & _MAGNITUDE
     if larger >= _INFINITY:
         return _NAN if larger > _INFINITY or left ^ right == _SIGN else left
@@ -85,27 +117,48 @@ def subtract(left: int, right: int) -> int:
     return add(left, right ^ _SIGN)
 
 
-def multiply(left: int, right: int) -> int:
+@inline
+def product_by_parts(first: uint32, second: uint32) -> uint32:
+    """The upper word of a product of two significands that stand at the top of their words. The last bit is sticky."""
+    first_low, second_low = first >> 8 & 0xFF, second >> 8 & 0xFF
+    lowest = first_low * second_low
+    middle = (first >> 16) * second_low + (second >> 16) * first_low + (lowest >> 8)
+    return (first >> 16) * (second >> 16) + (middle >> 8) | uint32((middle | lowest) & 0xFF != 0)
+
+
+@inline
+def product_at_once(first: uint32, second: uint32) -> uint32:
+    product = uint64(first) * second
+    return uint32(product >> 32) | uint32(wrap_u32(product) != 0)
+
+
+@inline
+def _multiply(left: int, right: int, upper_word: Callable[[int, int], int]) -> int:
     sign = (left ^ right) & _SIGN
-    larger, smaller = max(left & _MAGNITUDE, right & _MAGNITUDE), min(left & _MAGNITUDE, right & _MAGNITUDE)
-    if larger >= _INFINITY:
-        return _NAN if larger > _INFINITY or not smaller else sign | _INFINITY
-    if not smaller:
-        return sign
-    exponent, first = _unpack(larger)
-    other_exponent, second = _unpack(smaller)
-    exponent += other_exponent - _BIAS + 1
-    # The 48-bit product without its low 16 bits, from parts that each fit a word.
-    lowest = (first & 0xFF) * (second & 0xFF)
-    middle = (first >> 8) * (second & 0xFF) + (first & 0xFF) * (second >> 8) + (lowest >> 8)
-    product = uint32(first >> 8) * (second >> 8) + (middle >> 8)
-    lost = wrap_u32(middle | lowest) & 0xFF
+    exponent, other_exponent = left >> 23 & 0xFF, right >> 23 & 0xFF
+    if max(wrap_u32(exponent - 1), wrap_u32(other_exponent - 1)) >= _TOP_EXPONENT:
+        larger, smaller = max(left & _MAGNITUDE, right & _MAGNITUDE), min(left & _MAGNITUDE, right & _MAGNITUDE)
+        if larger >= _INFINITY:
+            return _NAN if larger > _INFINITY or not smaller else sign | _INFINITY
+        if not smaller:
+            return sign
+        exponent, left = _unpack(larger)
+        other_exponent, right = _unpack(smaller)
+    exponent += other_exponent - _BIAS
+    product = upper_word(wrap_u32(left << 8 | _SIGN), wrap_u32(right << 8 | _SIGN))
     if product >> 31:
-        lost |= product & 1
-        product >>= 1
-    else:
-        exponent -= 1
-    return sign | _round(exponent, wrap_i32(product) | (lost != 0))
+        product = product >> 1 | product & 1
+        exponent += 1
+    return sign | _round(exponent, wrap_i32(product))
+
+
+def multiply(left: int, right: int) -> int:
+    return _multiply(left, right, product_by_parts)
+
+
+def multiply_at_once(left: int, right: int) -> int:
+    """For a CPU with a high multiply."""
+    return _multiply(left, right, product_at_once)
 
 
 def divide(left: int, right: int) -> int:

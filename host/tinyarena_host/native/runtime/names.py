@@ -67,3 +67,5 @@ ARM: dict[str, Callable[..., Any]] = {
     "__aeabi_l2f": floats.from_i64,
     "__aeabi_ul2f": floats.from_u64,
 }
+
+WITH_HIGH_MULTIPLY = dict.fromkeys(("__mulsf3", "__aeabi_fmul"), floats.multiply_at_once)

@@ -14,6 +14,8 @@ from ...emulators.unicorn import Core, UnicornLoader
 from ...llvm.machine import Machine
 from ...runtime import integers, names
 from ...target import CycleRule, LlvmBoardTarget
+from ...variants.products.soft_floats import multiply_add_by_parts
+from .soft_floats_m0 import multiply_add_on_m0
 
 _THM_CALL, _THM_JUMP24 = 10, 30
 
@@ -77,7 +79,12 @@ COMMON: dict[str, Any] = {
     "library": names.GNU | names.ARM,  # which of the two it uses depends on the version of LLVM
     "patches": {_THM_CALL: _patch_branch, _THM_JUMP24: _patch_branch},
 }
-_THUMB2: dict[str, Any] = COMMON | {"has_unaligned_words": True, "has_high_multiply": True, "cycle_rule": M4_CYCLES}
+_THUMB2: dict[str, Any] = COMMON | {
+    "library": COMMON["library"] | names.WITH_HIGH_MULTIPLY,
+    "has_unaligned_words": True,
+    "has_high_multiply": True,
+    "cycle_rule": M4_CYCLES,
+}
 _M3 = Machine("thumbv7m-none-eabi", "cortex-m3")
 _M4 = Machine("thumbv7em-none-eabi", "cortex-m4", "+soft-float,-fpregs")
 # The subset has no doubles, and the M7 and M33 run all that the M4F does. Floats are passed in integer
@@ -94,7 +101,7 @@ TARGETS = (
         has_high_multiply=False,
         has_fpu=False,
         cycle_rule=M0_CYCLES,
-        overrides={scale_q31: integers.scale_q31_by_halves},
+        overrides={scale_q31: integers.scale_q31_by_halves, multiply_add_by_parts: multiply_add_on_m0},
         **COMMON,
     ),
     CortexM(name="armv7m", arch=5, core="M3", machine=_M3, has_fpu=False, **_THUMB2),

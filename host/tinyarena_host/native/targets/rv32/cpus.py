@@ -54,7 +54,7 @@ TARGETS = (
         has_fpu=False,
         cycle_rule=CycleRule(_extra_cycles, taken_branch=2),
         machine=Machine("riscv32-none-elf", "generic-rv32", "+m,+c", "ilp32"),
-        library=names.GNU,
+        library=names.GNU | names.WITH_HIGH_MULTIPLY,
         patches={_CALL: _patch_call, _CALL_PLT: _patch_call},
     ),
 )

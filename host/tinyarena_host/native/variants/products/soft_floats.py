@@ -2,39 +2,29 @@
 
 from __future__ import annotations
 
-from tinyarena.kernels.subset import bits_to_float, f32, float_to_bits, uint32, uint64, wrap_i32, wrap_u32
+from tinyarena.kernels.subset import bits_to_float, f32, float_to_bits, wrap_i32, wrap_u32
 
 from ...intrinsics import inline, noinline
+from ...runtime.floats import product_at_once, product_by_parts
+from .pixels import Routine
 
 _TOP = 0x80000000
 
 
-@inline
-def _by_parts(left: int, right: int) -> uint32:
-    """The upper 32 bits of the significands' product. The lowest also records that anything was lost."""
-    first, second = wrap_u32(left << 8 | -_TOP) >> 16, wrap_u32(right << 8 | -_TOP) >> 16
-    left &= 0xFF
-    right &= 0xFF
-    lowest = uint32(left * right)
-    middle = first * uint32(right) + second * uint32(left) + (lowest >> 8)
-    return first * second + (middle >> 8) | ((middle | lowest) & 0xFF != 0)
+@noinline
+def multiply_add_plainly(total: int, left: int, right: int) -> int:
+    return float_to_bits(f32(f32(bits_to_float(left) * bits_to_float(right)) + bits_to_float(total)))
 
 
 @inline
-def _at_once(left: int, right: int) -> uint32:
-    product = uint64(wrap_u32(left << 8 | -_TOP)) * wrap_u32(right << 8 | -_TOP)
-    return uint32(product >> 32) | (wrap_u32(product) != 0)
-
-
-@inline
-def _multiply_add(total: int, left: int, right: int, narrow_cpu: int) -> int:
+def _multiply_add(total: int, left: int, right: int, upper_word: Routine) -> int:
     """Mostly a product is normal and smaller than the total, whose exponent then stays. The rest is left to others."""
     first, second = (left >> 23 & 0xFF) - 1, (right >> 23 & 0xFF) - 1
     exponent = first + second - 126  # one less than the product's
     if wrap_u32(first) >= 254 or wrap_u32(second) >= 254 or wrap_u32(exponent) >= 252:
-        return float_to_bits(f32(f32(bits_to_float(left) * bits_to_float(right)) + bits_to_float(total)))
+        return multiply_add_plainly(total, left, right)
     sign = left ^ right
-    product = _by_parts(left, right) if narrow_cpu else _at_once(left, right)
+    product = upper_word(wrap_u32(left << 8 | -_TOP), wrap_u32(right << 8 | -_TOP))
     if product >= _TOP:
         product = product >> 1 | product & 1
         exponent += 1
@@ -51,9 +41,9 @@ def _multiply_add(total: int, left: int, right: int, narrow_cpu: int) -> int:
 
 @noinline
 def multiply_add_by_parts(total: int, left: int, right: int) -> int:
-    return _multiply_add(total, left, right, 1)
+    return _multiply_add(total, left, right, product_by_parts)
 
 
 @noinline
 def multiply_add_at_once(total: int, left: int, right: int) -> int:
-    return _multiply_add(total, left, right, 0)
+    return _multiply_add(total, left, right, product_at_once)
