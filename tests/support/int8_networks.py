@@ -5,6 +5,7 @@ import numpy as np
 from tests.support.tflite_builder import ModelBuilder
 
 ACTIVATIONS = ("NONE", "RELU", "RELU6", "RELU_N1_TO_1")
+POOLS = ("MAX_POOL_2D", "AVERAGE_POOL_2D")
 
 
 class Network:
@@ -88,12 +89,12 @@ class Network:
         batches = source.shape[0]
         return self._weighted("FULLY_CONNECTED", source, (channels, np.prod(source.shape[1:])), 0, (batches, channels))
 
-    def pool(self, source, filters=None, strides=None, padding=None):
+    def pool(self, source, filters=None, strides=None, padding=None, kind=None, activation=None):
         filters, out, _, options = self._window(source, filters, strides, (1, 1), padding)
         output = self.like(source, (source.shape[0], *out, source.shape[3]))
         options |= {"filter_height": filters[0], "filter_width": filters[1]}
-        kind = self.pick("MAX_POOL_2D", "AVERAGE_POOL_2D")
-        return self.model.op(kind, [source], [output], fused_activation_function=self.pick(*ACTIVATIONS), **options)
+        kind, activation = kind or self.pick(*POOLS), activation or self.pick(*ACTIVATIONS)
+        return self.model.op(kind, [source], [output], fused_activation_function=activation, **options)
 
     def add(self, left, right):
         scale = (left.scale + right.scale) * (

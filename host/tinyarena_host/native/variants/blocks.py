@@ -13,6 +13,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from tinyarena.kernels.convolution import Convolution
 from tinyarena.kernels.fixed_point import clamp
 from tinyarena.kernels.subset import Ints, wrap_i32
 
@@ -62,7 +63,7 @@ def multiply_channels(step: Blocks, target: Ints, pixels: int, multiply: Routine
     if step.rounding != GENERAL:
         multiply(step, step.words, target, count)
         if step.is_clamped:
-            _clamp_outputs(step, target, pixels)
+            clamp_outputs(step, target, pixels)
         return
     sums = stack_words(BLOCK)
     filters = step.words
@@ -76,7 +77,7 @@ def multiply_channels(step: Blocks, target: Ints, pixels: int, multiply: Routine
 
 
 @noinline
-def _clamp_outputs(step: Blocks, target: Ints, pixels: int) -> None:
+def clamp_outputs(step: Convolution, target: Ints, pixels: int) -> None:
     low = step.low
     high = step.high
     count = step.channel_end - step.channel_start

@@ -58,10 +58,16 @@ def _gather(step: Columns, walk: Ints, row: int, staging: Ints) -> Ints:
     walk[_COLUMNS_LEFT] -= 1
     if walk[_COLUMNS_LEFT] == 0:
         start_walk(step, walk, row + 1)
+    return column_at(step, corner, top, left, staging)
+
+
+@inline
+def column_at(step: Columns, corner: Ints, top: int, left: int, staging: Ints) -> Ints:
+    """`corner` points at the first tap, as if the image had no border."""
     if step.is_spaced:
         _gather_taps(step, corner, top, left, staging)
     elif step.has_border and not _is_inside(step, top, left):
-        _gather_at_border(step, corner, top, left, staging)
+        gather_at_border(step, corner, top, left, staging)
     elif step.is_adjacent:
         return corner
     else:
@@ -89,7 +95,7 @@ def _gather_lines(step: Columns, source: Ints, target: Ints) -> None:
 
 
 @noinline
-def _gather_at_border(step: Columns, source: Ints, top: int, left: int, target: Ints) -> None:
+def gather_at_border(step: Columns, source: Ints, top: int, left: int, target: Ints) -> None:
     _fill_with_zero_point(step, target)
     depth = step.in_channels
     skipped = max(-left, 0)

@@ -16,7 +16,7 @@ from .registry import geometry_of, specialise, variant
 from .rounding import GENERAL, has_odd_shifts, rounding_of
 
 # Scratch that a step may always have, even where the plan has no gap for it.
-_BLOCK_ALLOWANCE = 3072
+BLOCK_ALLOWANCE = 3072
 _DENSE_ALLOWANCE = 768
 _LONGEST_SHORT_LINE = 16  # in copies
 _MOST_UNROLLED_TAPS = 25
@@ -54,15 +54,20 @@ def _gathering(window: Geometry, cpu: Target) -> dict[str, int]:
     }
 
 
-def _column_bytes(step: Step, cpu: Target) -> tuple[int, int]:
+def column_bytes(step: Step, cpu: Target) -> tuple[int, int]:
     """The size of a column, and of the room in which to gather one."""
     gathering, column = _gathering(geometry_of(step), cpu), 4 * (step.number("record_words") - 3)
     return column, 0 if gathering["is_adjacent"] and not gathering["has_border"] else column
 
 
+def column_constants(step: Step, cpu: Target) -> dict[str, int]:
+    rounding = GENERAL if has_odd_shifts(step) else rounding_of(step)
+    return {**_gathering(geometry_of(step), cpu), "rounding": rounding, "is_clamped": _is_clamped(step)}
+
+
 def is_long_dense(step: Step, cpu: Target, room: int) -> bool:
     """Whether its one column, widened, would take too much scratch."""
-    column, staged = _column_bytes(step, cpu)
+    column, staged = column_bytes(step, cpu)
     return step.rows == 1 and 2 * column + staged > max(room, _DENSE_ALLOWANCE)
 
 
@@ -74,23 +79,20 @@ def in_blocks(
     *,
     widens_singles: bool = False,
     unrolling: int = 0,
-    least_lead: int = 0,
 ) -> Step | None:
     """`kernel` calls `convolve_in_blocks`. Its assembled loops take `unrolling` words of a column a round."""
     window = geometry_of(step)
     if step.number("group_inputs") != window.in_channels:
         return None
-    column, staged = _column_bytes(step, cpu)
-    fits_blocks = cpu.has_memory_to_spare or 2 * BLOCK * column + 2 * staged <= max(room, _BLOCK_ALLOWANCE)
+    column, staged = column_bytes(step, cpu)
+    fits_blocks = cpu.has_memory_to_spare or 2 * BLOCK * column + 2 * staged <= max(room, BLOCK_ALLOWANCE)
     has_blocks = step.rows >= BLOCK and fits_blocks
     spread = 2 * column * (BLOCK if has_blocks else widens_singles)
     scratch = Scratch(spread + staged * (2 if has_blocks else 1))
     groups, per_round = column // 4, unrolling * (1 if has_blocks else 2)
-    lead = (groups - least_lead) % per_round + least_lead if per_round else 0
+    lead = groups % per_round if per_round else 0
     constants = {
-        **_gathering(window, cpu),
-        "rounding": GENERAL if has_odd_shifts(step) else rounding_of(step),
-        "is_clamped": _is_clamped(step),
+        **column_constants(step, cpu),
         "lead_groups": lead,
         "loop_groups": per_round if lead < groups else 0,
         "has_blocks": has_blocks,
@@ -109,11 +111,14 @@ def in_tiles(step: Step, cpu: Target, room: int) -> Step | None:
     window = geometry_of(step)
     if step.number("group_inputs") != 1 or window.in_channels == 1:
         return None
-    most_outputs = min(step.row_block, _MOST_OUTPUTS_IN_TILE)
-    width = (most_outputs - 1) * window.stride_x + (window.filter_width - 1) * window.dilation_x + 1
-    tile = View(Scratch(width * window.filter_height * depthwise.LANES), _INT32)
+    for most_outputs in range(min(step.row_block, _MOST_OUTPUTS_IN_TILE), 0, -1):
+        span = (most_outputs - 1) * window.stride_x + 1
+        tap_distance = min(window.dilation_x, span)
+        size = (span + (window.filter_width - 1) * tap_distance) * window.filter_height * depthwise.LANES
+        if size <= max(room, BLOCK_ALLOWANCE):
+            break
     is_unrolled = window.taps <= _MOST_UNROLLED_TAPS
-    shape = ("filter_height", "filter_width", "dilation_x", "record_words") if is_unrolled else ()
+    shape = ("filter_height", "filter_width", "record_words") if is_unrolled else ()
     constants = {
         **{name: step.number(name) for name in (*shape, "group_outputs")},
         "rounding": rounding_of(step),
@@ -121,6 +126,9 @@ def in_tiles(step: Step, cpu: Target, room: int) -> Step | None:
         "is_clamped": _is_clamped(step),
         "copying": _copying(window, cpu),
         "is_unrolled": is_unrolled,
+        "tap_distance": tap_distance,
+        "is_segmented": tap_distance < window.dilation_x and window.filter_width > 1,
+        "flip": 0,
         "narrow_cpu": not cpu.has_high_multiply,
     }
-    return specialise(step, depthwise.convolve, constants, tile=tile, most_outputs=most_outputs)
+    return specialise(step, depthwise.convolve, constants, tile=View(Scratch(size), _INT32), most_outputs=most_outputs)

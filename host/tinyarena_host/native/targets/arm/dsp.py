@@ -1,228 +1,222 @@
-"""Convolution for the Cortex-M4, M7 and M33, on SMLAD: two products of 16-bit halves in one instruction.
-
-SXTB16 widens a word's even bytes or its odd ones. So four bytes of a column are spread to an even and an odd word, and
-those of the block's pixels follow each other, for LDM to fetch. Sixteen products then take thirteen instructions.
-"""
+"""Convolution for the Cortex-M4, M7 and M33: the loops around the routines of `dsp_routines`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from functools import partial
-from itertools import pairwise
+from dataclasses import replace
+
+import numpy as np
 
 from tinyarena.kernels import convolution
 from tinyarena.kernels.subset import Ints
+from tinyarena.kernels.window import window_corner
 
-from ....program.steps import Step
-from ...intrinsics import advance, assembled, inline
+from ....program.steps import Scratch, Step, View
+from ...intrinsics import advance, assembled, inline, noinline, stack_words, store_address
 from ...target import Target
-from ...variants.blocks import BLOCK, Blocks, convolve_in_blocks, multiply_channels, single_by_fours
-from ...variants.convolutions import in_blocks, is_long_dense
-from ...variants.registry import variant
-from ...variants.rounding import GENERAL, SIGNED
-from .assembler import ASR, LR, LSL, NE, PC, SP, Thumb2
+from ...variants.blocks import clamp_outputs
+from ...variants.columns import WALK_WORDS, Columns, column_at, gather_at_border, next_column, start_walk
+from ...variants.convolutions import BLOCK_ALLOWANCE, column_bytes, column_constants
+from ...variants.registry import geometry_of, specialise, variant
+from ...variants.rounding import GENERAL, general_output
+from . import dsp_routines as routines
 from .cpus import Dsp
+from .dsp_routines import GROUP_WORDS, PIXELS
 
-_INPUTS = (0, 1, 2, 3)
-_SUMS = (4, 5, 6, 7)
-_FILTER, _SPREAD, _TARGET, _SPREAD_END = 10, 11, 12, LR
-# What is fetched from the stack for each channel, into registers that the products have finished with.
-_STRIDE, _ZERO_POINT, _TARGET_END, _ONE = 0, 1, 2, 3
-_FETCHED = (_STRIDE, _ZERO_POINT, _TARGET_END, _ONE, _SPREAD)
+_MOST_GROUPS_IN_WINDOW = 12
+_MOST_ROWS_WITH_SINGLES = 20  # with more, a block for one pixel wastes too little to be worth more code
+_LONGEST_OFFSET = 4095
 
 
-def _spread_code(constants: Mapping[str, int], slots: Mapping[str, int], pixels: int) -> bytes:
-    """(step, first, second, spread), or (step, column, spread) for one pixel."""
-    code, count, spread = Thumb2(), 0, pixels + 1
-    code.push((4, LR))
-    code.ldr(count, 0, slots["groups"])
-    loop = code.here()
-    for column, distance in ((1, 8), (2, 8 * BLOCK - 8))[:pixels]:
-        code.ldr_advancing(LR, column)
-        code.sxtb16(4, LR, odd_bytes=False)
-        code.sxtb16(LR, LR, odd_bytes=True)
-        code.strd_advancing(4, LR, spread, distance)
-    code.immediate("subs", count, 1)
-    code.branch_back(NE, loop)
-    code.pop((4, PC))
-    return code.code()
+class Threes(Columns):
+    stream: Ints
+    rounding: int
+    is_clamped: int
+    has_blocks: int
+    has_singles: int
+    has_whole_lines: int  # each line of the filter is whole groups
+    # For `widen_window_code`, or zero.
+    lines: int
+    line_bytes: int
+    pitch: int
+    # For `dense_code`.
+    dense_groups: int
+    has_fours: int
+    has_ones: int
+    is_aligned: int
 
 
-def _block_products(code: Thumb2, groups: int, is_first: bool) -> None:
-    even, odd = 8, 9
-    for group in range(groups):
-        code.ldr_advancing(odd, _FILTER)
-        code.sxtb16(even, odd, odd_bytes=False)
-        code.sxtb16(odd, odd, odd_bytes=True)
-        for pixel, total in enumerate(_SUMS):
-            if pixel % 2 == 0:
-                code.ldm(_SPREAD, _INPUTS)
-            # The bias is in the last sum, from which the others start.
-            code.smlad(total, even, _INPUTS[pixel % 2 * 2], _SUMS[-1] if is_first and group == 0 else total)
-            code.smlad(total, odd, _INPUTS[pixel % 2 * 2 + 1], total)
+@assembled(routines.widen_runs_code)
+def _widen_runs(source: Ints, stream: Ints, groups: int, runs: int, gap: int) -> None: ...
 
 
-def _single_products(code: Thumb2, groups: int, is_first: bool) -> None:
-    words, half, total = (4, 5, 6, 8), 9, _SUMS[-1]
-    for first in range(0, groups, len(words)):
-        loaded = words[: groups - first]
-        code.ldm(_FILTER, loaded)
-        for index, word in enumerate(loaded):
-            if index % 2 == 0:
-                code.ldm(_SPREAD, _INPUTS[: 2 * len(loaded[index:])])
-            for odd_bytes in (False, True):
-                code.sxtb16(half, word, odd_bytes)
-                code.smlad(total, half, _INPUTS[index % 2 * 2 + odd_bytes], total)
+@assembled(routines.widen_pixels_code)
+def _widen_pixels(source: Ints, stream: Ints, groups: int, second: int, third: int) -> None: ...
 
 
-def prepare_rescaling(code: Thumb2, multiplier: int, power: int, one: int) -> None:
-    """From a channel's multiplier and shift, make the doubled multiplier and 2**(32 + shift)."""
-    code.add(multiplier, multiplier)
-    code.add_constant(power, power, 32)
-    code.lsl(power, one, power)
+@assembled(routines.widen_window_code)
+def _widen_window(step: Threes, corner: Ints, stream: Ints) -> None: ...
 
 
-def rescale(code: Thumb2, total: int, multiplier: int, power: int, zero_point: int, rounding: int) -> None:
-    """Both roundings are SMMLARs: first as in `scale_by_high_word`, then by the power of two."""
-    code.smmlar(total, total, multiplier, total)
-    if rounding == SIGNED:
-        code.add_shifted(total, total, total, ASR, 31)
-    code.smmlar(total, total, power, zero_point)
-    code.ssat_byte(total)
+@assembled(routines.block_code)
+def _multiply_block(step: Threes, filters: Ints, target: Ints, frame: Ints) -> None: ...
 
 
-def _store_outputs(code: Thumb2, sums: tuple[int, ...], rounding: int) -> None:
-    multiplier, power = 8, 9
-    code.ldm(_FILTER, (multiplier, power))
-    code.ldm(SP, _FETCHED, advancing=False)
-    prepare_rescaling(code, multiplier, power, _ONE)
-    for total in sums:
-        rescale(code, total, multiplier, power, _ZERO_POINT, rounding)
-    if len(sums) == BLOCK:
-        code.add_shifted(_ONE, _STRIDE, _STRIDE, LSL, 1)
-        code.strb_indexed(sums[3], _TARGET, _ONE)
-        code.strb_indexed(sums[2], _TARGET, _STRIDE, 1)
-        code.strb_indexed(sums[1], _TARGET, _STRIDE)
-    code.strb_advancing(sums[0], _TARGET)
+@assembled(routines.dense_code)
+def _multiply_single(step: Threes, filters: Ints, target: Ints, end: Ints, column: Ints, zero_point: int) -> None: ...
 
 
-def _multiply_code(constants: Mapping[str, int], slots: Mapping[str, int], pixels: int) -> bytes:
-    """(step, filters, target, count)"""
-    products: Callable[[Thumb2, int, bool], None] = _block_products if pixels == BLOCK else _single_products
-    code, step, sums = Thumb2(), 4, _SUMS[-pixels:]
-    code.push((*range(4, 12), LR))
-    code.mov(step, 0)
-    code.mov(_FILTER, 1)
-    code.mov(_TARGET, 2)
-    code.add(_TARGET_END, 3)
-    code.immediate("movs", _ONE, 1)
-    for register, field in (_STRIDE, "out_channels"), (_ZERO_POINT, "output_zero_point"), (_SPREAD, "spread"):
-        code.ldr(register, step, slots[field])
-    code.ldr(_SPREAD_END, step, slots["groups"])
-    code.add_shifted(_SPREAD_END, _SPREAD, _SPREAD_END, LSL, (8 * pixels).bit_length() - 1)
-    code.push(_FETCHED)
+@noinline
+def _start_blocks(step: Threes, frame: Ints) -> None:
+    size = 4 * step.groups + 12
+    frame[routines.ZERO_POINT] = step.output_zero_point
+    frame[routines.CHANNELS] = step.channel_end - step.channel_start
+    frame[routines.SKIPPED_GROUPS] = (-step.groups & (routines.UNROLLED_GROUPS - 1)) + 1
+    frame[routines.RECORD_BYTES] = size
+    store_address(frame, routines.STREAM, step.stream)
+    stream = step.stream
+    for _ in range(step.groups):
+        stream[GROUP_WORDS - 1] = size
+        stream = advance(stream, GROUP_WORDS)
+    advance(stream, -1)[0] = -size
 
-    next_channel = code.here()
-    code.ldr_advancing(_SUMS[-1], _FILTER)
-    products(code, constants["lead_groups"], True)
-    if constants["loop_groups"]:
-        loop = code.here()
-        products(code, constants["loop_groups"], False)
-        code.cmp(_SPREAD, _SPREAD_END)
-        code.branch_back(NE, loop)
-    if constants["rounding"] == GENERAL:
-        for total in sums:
-            code.str_advancing(total, _TARGET)
+
+@inline
+def _finish_block(step: Threes, frame: Ints, target: Ints, pixels: int) -> None:
+    if step.rounding == GENERAL:
+        _finish_generally(step, frame, target, pixels)
+        return
+    frame[routines.SECOND_OFFSET] = step.out_channels if pixels > 1 else 0
+    frame[routines.THIRD_OFFSET] = (pixels - 1) * step.out_channels
+    _multiply_block(step, step.words, target, frame)
+    if step.is_clamped:
+        clamp_outputs(step, target, pixels)
+
+
+@noinline
+def _finish_generally(step: Threes, frame: Ints, target: Ints, pixels: int) -> None:
+    sums = stack_words(2 * PIXELS)
+    filters = step.words
+    count = step.channel_end - step.channel_start
+    for channel in range(count):
+        if channel & 1 == 0:
+            frame[routines.CHANNELS] = min(count - channel, 2)
+            _multiply_block(step, filters, sums, frame)
+        filters = advance(filters, step.groups + 3)
+        for pixel in range(pixels):
+            total = sums[(channel & 1) * PIXELS + pixel]
+            target[pixel * step.out_channels + channel] = general_output(step, total, advance(filters, -2))
+
+
+@inline
+def _flat_blocks(step: Threes, frame: Ints, target: Ints, end: int) -> None:
+    for row in range(step.row_start, end, PIXELS):
+        pixels = min(end - row, PIXELS)
+        depth = step.in_channels
+        second = depth if pixels > 1 else 0
+        _widen_pixels(advance(step.source, row * depth), step.stream, step.groups, second, (pixels - 1) * depth)
+        _finish_block(step, frame, target, pixels)
+        target = advance(target, PIXELS * step.out_channels)
+
+
+@inline
+def _widen_pixel(step: Threes, corner: Ints, top: int, left: int, is_inside: bool, stream: Ints) -> None:
+    column = step.staging
+    if not (step.lines or step.has_whole_lines):
+        column = column_at(step, corner, top, left, column)
+    elif step.has_border and not is_inside:
+        gather_at_border(step, corner, top, left, column)
     else:
-        _store_outputs(code, sums, constants["rounding"])
-        code.cmp(_TARGET, _TARGET_END)
-        code.branch_back(NE, next_channel)
-    code.drop_words(len(_FETCHED))
-    code.pop((*range(4, 12), PC))
-    return code.code()
-
-
-def _dot_four_code(constants: Mapping[str, int], slots: Mapping[str, int]) -> bytes:
-    """(step, column, filters, sums). The column is widened as it is read, which needs no scratch."""
-    code, column, filters, groups = Thumb2(), 1, (2, 3, 8, 9), 0
-    even, odd, half, word = 10, 11, 12, LR
-    code.push((3, *range(4, 12), LR))
-    code.ldr(groups, 0, slots["groups"])
-    code.add_constant(half, groups, 3)
-    code.add_constant(filters[0], filters[0], 4)
-    for previous, following in pairwise(filters):
-        code.add_shifted(following, previous, half, LSL, 2)
-    for total in _SUMS:
-        code.immediate("movs", total, 0)
-    loop = code.here()
-    code.ldr_advancing(odd, column)
-    code.sxtb16(even, odd, odd_bytes=False)
-    code.sxtb16(odd, odd, odd_bytes=True)
-    for weights, total in zip(filters, _SUMS, strict=True):
-        code.ldr_advancing(word, weights)
-        for odd_bytes, inputs in enumerate((even, odd)):
-            code.sxtb16(half, word, bool(odd_bytes))
-            code.smlad(total, half, inputs, total)
-    code.immediate("subs", groups, 1)
-    code.branch_back(NE, loop)
-    code.ldr(0, SP, 0)
-    code.stm(0, _SUMS)
-    code.pop((3, *range(4, 12), PC))
-    return code.code()
-
-
-@assembled(_dot_four_code)
-def _dot_four(step: Blocks, column: Ints, filters: Ints, sums: Ints) -> None: ...
-
-
-@assembled(partial(_spread_code, pixels=2))
-def _spread_two(step: Blocks, first: Ints, second: Ints, spread: Ints) -> None: ...
-
-
-@assembled(partial(_spread_code, pixels=1))
-def _spread_one(step: Blocks, column: Ints, spread: Ints) -> None: ...
-
-
-@assembled(partial(_multiply_code, pixels=BLOCK))
-def _multiply_block(step: Blocks, filters: Ints, target: Ints, count: int) -> None: ...
-
-
-@assembled(partial(_multiply_code, pixels=1))
-def _multiply_single(step: Blocks, filters: Ints, target: Ints, count: int) -> None: ...
+        if step.lines:
+            _widen_window(step, corner, stream)
+        else:
+            size = step.filter_width * step.in_channels
+            gap = step.dilation_y * step.in_width * step.in_channels - size
+            _widen_runs(corner, stream, size >> 2, step.filter_height, gap)
+        return
+    _widen_runs(column, stream, step.groups, 1, 0)
 
 
 @inline
-def _spread(step: Blocks, first: Ints, second: Ints, pair: int) -> None:
-    _spread_two(step, first, second, advance(step.spread, 4 * pair))
+def _sliding_blocks(step: Threes, frame: Ints, target: Ints, end: int) -> None:
+    row, pixels = step.row_start, 0
+    while row < end:
+        image, top, left = window_corner(step, row)
+        corner = advance(step.source, (image + top * step.in_width + left) * step.in_channels)
+        is_cut = top < 0 or top + (step.filter_height - 1) * step.dilation_y >= step.in_height
+        last_left = -1 if is_cut else step.in_width - step.filter_width
+        line_end = min(row + step.out_width - row % step.out_width, end)
+        while row < line_end:
+            _widen_pixel(step, corner, top, left, 0 <= left <= last_left, advance(step.stream, pixels))
+            corner = advance(corner, step.stride_x * step.in_channels)
+            row, pixels, left = row + 1, pixels + 1, left + step.stride_x
+            if pixels == PIXELS or row == end:
+                _finish_block(step, frame, target, pixels)
+                target, pixels = advance(target, PIXELS * step.out_channels), 0
 
 
 @inline
-def _single(step: Blocks, column: Ints, target: Ints) -> None:
-    _spread_one(step, column, step.spread)
-    multiply_channels(step, target, 1, _multiply_single)
+def _single(step: Threes, column: Ints, target: Ints) -> None:
+    filters = step.words
+    count = step.channel_end - step.channel_start
+    if step.rounding != GENERAL:
+        _multiply_single(step, filters, target, advance(target, count), column, step.output_zero_point)
+        if step.is_clamped:
+            clamp_outputs(step, target, 1)
+        return
+    sums = stack_words(4)
+    for channel in range(count):
+        if channel & 3 == 0:
+            _multiply_single(step, filters, sums, advance(sums, min(count - channel, 4)), column, 0)
+        filters = advance(filters, step.dense_groups + 3)
+        target[channel] = general_output(step, sums[channel & 3], advance(filters, -2))
 
 
-def convolve(step: Blocks) -> None:
-    convolve_in_blocks(step, _spread, _multiply_block, _single)
-
-
-@inline
-def _single_in_place(step: Blocks, column: Ints, target: Ints) -> None:
-    single_by_fours(step, column, target, _dot_four)
-
-
-def convolve_without_scratch(step: Blocks) -> None:
-    convolve_in_blocks(step, _spread, _multiply_block, _single_in_place)
-
-
-@variant(convolution.convolve, on=Dsp)
-def _long_dense(step: Step, cpu: Target, room: int) -> Step | None:
-    """Slower, but it needs no scratch."""
-    if not is_long_dense(step, cpu, room):
-        return None
-    return in_blocks(step, cpu, room, convolve_without_scratch, unrolling=4, least_lead=1)
+def convolve(step: Threes) -> None:
+    row = step.row_start
+    if step.has_blocks:
+        row = step.row_end - (1 if step.has_singles and (step.row_end - row) % PIXELS == 1 else 0)
+        frame = stack_words(routines.FRAME_WORDS)
+        _start_blocks(step, frame)
+        target = advance(step.target, step.row_start * step.out_channels + step.channel_start)
+        if step.is_flat:
+            _flat_blocks(step, frame, target, row)
+        else:
+            _sliding_blocks(step, frame, target, row)
+    walk = stack_words(WALK_WORDS)
+    if step.has_singles and not step.is_flat:
+        start_walk(step, walk, row)
+    while step.has_singles and row < step.row_end:
+        target = advance(step.target, row * step.out_channels + step.channel_start)
+        _single(step, next_column(step, walk, row, step.staging), target)
+        row += 1
 
 
 @variant(convolution.convolve, on=Dsp)
 def _on_smlad(step: Step, cpu: Target, room: int) -> Step | None:
-    return in_blocks(step, cpu, room, convolve, widens_singles=True, unrolling=4, least_lead=1)
+    window = geometry_of(step)
+    if step.number("group_inputs") != window.in_channels:
+        return None
+    constants, (column, staged) = column_constants(step, cpu), column_bytes(step, cpu)
+    groups, line_bytes = column // 4, window.filter_width * window.in_channels
+    pitch = window.dilation_y * window.in_width * window.in_channels
+    has_blocks = step.rows >= PIXELS and GROUP_WORDS * column + staged <= max(room, BLOCK_ALLOWANCE)
+    has_lines = not constants["is_adjacent"] and not constants["is_spaced"]
+    is_small = has_lines and groups <= _MOST_GROUPS_IN_WINDOW and window.filter_height * pitch <= _LONGEST_OFFSET
+    constants |= {
+        "has_blocks": has_blocks,
+        "has_singles": not has_blocks or (step.rows % PIXELS == 1 and step.rows <= _MOST_ROWS_WITH_SINGLES),
+        "has_whole_lines": has_lines and line_bytes % 4 == 0,
+        "lines": window.filter_height * is_small,
+        "line_bytes": line_bytes,
+        "pitch": pitch,
+        "dense_groups": groups,
+        "has_fours": step.channels >= 4,
+        "has_ones": step.channels % 4 > 0,
+        "is_aligned": window.in_channels % 4 == 0 or step.rows == 1,
+    }
+    stream_bytes = GROUP_WORDS * column * has_blocks
+    scratch = Scratch(stream_bytes + staged)
+    stream, staging = View(scratch, np.dtype(np.int32)), View(scratch, np.dtype(np.int8), stream_bytes)
+    return replace(
+        specialise(step, convolve, constants, stream=stream, staging=staging, groups=groups), row_block=PIXELS
+    )

@@ -1,6 +1,7 @@
 """The inner loops of `variants/paired.py` for the Cortex-M0, by hand: LLVM keeps no sums in the high registers.
 
 Signed bytes load only as [base + index], so an index counts up to zero from the runs' ends, and also ends the loop.
+For each weight, the spread columns have a word of the first pair of pixels and one of the second.
 """
 
 from __future__ import annotations
@@ -26,18 +27,19 @@ _LOW_SAVED = (4, 5, 6, 7)
 _OFFSETS = 12
 
 # Byte offsets on the stack of `_multiply_code`, in the order of its pushes.
-_SPREAD, _MINUS_SIZE, _STRIDE, _ZERO_POINT, _START, _TARGET, _TARGET_END = range(0, 28, 4)
-_FRAME_WORDS = 7
+_ZERO_POINT, _SPREAD, _SPREAD_END, _STRIDE, _START, _ENTRANCE, _TARGET, _TARGET_END = range(0, 32, 4)
+_FRAME_WORDS = 8
+_UNROLLED_GROUPS = 4
 
 
-def _enter(code: Thumb1) -> None:
+def enter(code: Thumb1) -> None:
     code.push((*_LOW_SAVED, LR))
     for low, high in zip(_LOW_SAVED, _HIGH, strict=True):
         code.mov(low, high)
     code.push(_LOW_SAVED)
 
 
-def _leave(code: Thumb1) -> bytes:
+def leave(code: Thumb1) -> bytes:
     code.pop(_LOW_SAVED)
     for low, high in zip(_LOW_SAVED, _HIGH, strict=True):
         code.mov(high, low)
@@ -45,7 +47,7 @@ def _leave(code: Thumb1) -> bytes:
     return code.code()
 
 
-def _load_field(code: Thumb1, register: int, offset: int) -> None:
+def load_field(code: Thumb1, register: int, offset: int) -> None:
     """From the record at r0, whose later fields lie beyond the reach of LDR."""
     if offset < 128:
         code.ldr(register, 0, offset)
@@ -59,7 +61,7 @@ def _spread_code(constants: Mapping[str, int], slots: Mapping[str, int]) -> byte
     """(step, first, second, spread)"""
     code, index, first, second, spread, upper = Thumb1(), 4, 1, 2, 3, 0
     code.push((4, 5, LR))
-    _load_field(code, index, slots["groups"])
+    load_field(code, index, slots["groups"])
     code.shift("lsls", index, index, 2)
     code.add(first, index)
     code.add(second, index)
@@ -70,7 +72,7 @@ def _spread_code(constants: Mapping[str, int], slots: Mapping[str, int]) -> byte
         code.binary("ldrsb", upper, second, index)
         code.shift("lsls", upper, upper, 16)
         code.add(5, upper)
-        code.store(5, spread, at // 2 * 16 + at % 2 * 4)
+        code.store(5, spread, 8 * at)
         if at == 3:
             code.immediate("adds", spread, 32)
         code.immediate("adds", index, 1)
@@ -79,21 +81,27 @@ def _spread_code(constants: Mapping[str, int], slots: Mapping[str, int]) -> byte
     return code.code()
 
 
-def _products(code: Thumb1, groups: int) -> None:
-    """r4 and r5 are the end of the weights and the byte after it, r6 is the index, and r7 walks the spread columns."""
-    for _ in range(2 * groups):
-        code.binary("ldrsb", 2, 4, 6)
-        code.binary("ldrsb", 3, 5, 6)
-        for words, uppers in (_HIGH[:2], _HIGH[2:]):
-            code.ldm(7, (0, 1))
-            code.unary("muls", 0, 2)
-            code.unary("muls", 1, 3)
-            code.add(0, 1)
-            code.add(0, _OFFSETS)
-            code.add(words, 0)
-            code.shift("lsrs", 0, 0, 16)
-            code.add(uppers, 0)
-        code.immediate("adds", 6, 2)
+def _products(code: Thumb1) -> None:
+    """Of one word of weights. r4 walks the weights, and r7 the spread columns."""
+    weight, word = 5, 6
+    code.ldm(4, (word,))
+    for at in range(4):
+        if at % 2 == 0:
+            code.ldm(7, (0, 1, 2, 3))
+        if at == 0:
+            code.unary("sxtb", weight, word)
+        else:
+            if at < 3:
+                code.shift("lsls", weight, word, 24 - 8 * at)
+            code.shift("asrs", weight, weight if at < 3 else word, 24)
+        for pair in range(2):
+            code.unary("muls", at % 2 * 2 + pair, weight)
+        for pair, (words, uppers) in enumerate((_HIGH[:2], _HIGH[2:]) * (at % 2)):
+            code.add(pair, pair + 2)
+            code.add(pair, _OFFSETS)
+            code.add(words, pair)
+            code.shift("lsrs", pair, pair, 16)
+            code.add(uppers, pair)
 
 
 def _load_sum(code: Thumb1, pixel: int) -> None:
@@ -128,15 +136,28 @@ def _scale(code: Thumb1) -> None:
     code.add(upper, middle)
 
 
-def _store_output(code: Thumb1, pixel: int, rounding: int) -> None:
-    """r3 is the target, r7 the shift less one, and LR twice the zero point plus one."""
-    _load_sum(code, pixel)
+def split_scaling(code: Thumb1) -> None:
+    """From a multiplier in r5 and a shift in r7, make what `store_output` needs in r5, r6 and r7."""
+    code.unary("sxth", 6, 5)
+    code.shift("lsrs", 5, 5, 15)
+    code.immediate("adds", 5, 1)
+    code.shift("lsrs", 5, 5, 1)
+    code.unary("mvns", 7, 7)
+
+
+def store_output(code: Thumb1, rounding: int, scaling: int | None = None) -> None:
+    """r0 is the sum and r3 the target. LR is twice the zero point plus one, and the zero point is on top of the stack.
+
+    If r5 to r7 are not in place, register `scaling` points at their values.
+    """
     if rounding == RECTIFIED:
         code.immediate("cmp", 0, 0)
         positive = code.branch_forward(GT)
         code.ldr(0, SP, _ZERO_POINT)
         is_zero = code.branch_forward(ALWAYS)
         code.land(positive)
+    if scaling is not None:
+        code.ldm(scaling, (5, 6, 7))
     _scale(code)
     if rounding != RECTIFIED:
         code.shift("asrs", 1, 0, 31)
@@ -158,37 +179,43 @@ def _store_output(code: Thumb1, pixel: int, rounding: int) -> None:
 
 def _store_outputs(code: Thumb1, rounding: int) -> None:
     code.ldm(4, (5, 7))
-    code.unary("sxth", 6, 5)
-    code.shift("lsrs", 5, 5, 15)
-    code.immediate("adds", 5, 1)
-    code.shift("lsrs", 5, 5, 1)
-    code.unary("mvns", 7, 7)
+    split_scaling(code)
     for pixel in range(4):
         if pixel:
             code.ldr(1, SP, _STRIDE)
             code.add(3, 1)
-        _store_output(code, pixel, rounding)
+        _load_sum(code, pixel)
+        store_output(code, rounding)
 
 
 def _set_up_frame(code: Thumb1, slots: Mapping[str, int]) -> None:
+    """Leaves in r0 how far into the unrolled loop a channel starts, so that one copy of it serves every depth."""
+    group = Thumb1()
+    _products(group)
     code.add(3, 2)
-    code.push((2, 3))
-    _load_field(code, 2, slots["groups"])
+    code.push((1, 2, 3))
+    load_field(code, 1, slots["groups"])
     code.immediate("movs", 7, OFFSET >> 8)
     code.shift("lsls", 7, 7, 8)
     code.shift("lsls", 6, 7, 16)
     code.add(6, 7)
     code.mov(_OFFSETS, 6)
-    code.unary("muls", 7, 2)
+    code.unary("muls", 7, 1)
     code.add(7, 7)
-    code.shift("lsls", 4, 2, 2)
-    code.unary("negs", 4, 4)
-    for register, field in (3, "spread"), (5, "out_channels"), (6, "output_zero_point"):
-        _load_field(code, register, slots[field])
+    for register, field in (3, "output_zero_point"), (4, "spread"), (6, "out_channels"):
+        load_field(code, register, slots[field])
+    code.shift("lsls", 5, 1, 5)
+    code.add(5, 4)
     code.push((3, 4, 5, 6, 7))
-    code.add(6, 6)
-    code.immediate("adds", 6, 1)
-    code.mov(LR, 6)
+    code.add(3, 3)
+    code.immediate("adds", 3, 1)
+    code.mov(LR, 3)
+    code.ldr(4, SP, _ENTRANCE)  # which has held the filters
+    code.unary("negs", 1, 1)
+    code.immediate("movs", 0, _UNROLLED_GROUPS - 1)
+    code.unary("ands", 1, 0)
+    code.immediate("movs", 0, len(group.code()))
+    code.unary("muls", 0, 1)
 
 
 def _start_sums(code: Thumb1) -> None:
@@ -201,25 +228,22 @@ def _start_sums(code: Thumb1) -> None:
     for high, low in zip(_HIGH, (1, 0, 1, 0), strict=True):
         code.mov(high, low)
     code.ldr(7, SP, _SPREAD)
-    code.ldr(6, SP, _MINUS_SIZE)
-    code.binary("subs", 4, 4, 6)
-    code.mov(5, 4)
-    code.immediate("adds", 5, 1)
+    code.ldr(0, SP, _ENTRANCE)
+    code.mov(PC, 0)
 
 
 def _multiply_code(constants: Mapping[str, int], slots: Mapping[str, int]) -> bytes:
     """(step, filters, target, count)"""
     code = Thumb1()
-    _enter(code)
+    enter(code)
     _set_up_frame(code, slots)
-    code.mov(4, 1)
-    next_channel = code.here()
-    _start_sums(code)
-    _products(code, constants["lead_groups"])
-    if constants["loop_groups"]:
-        loop = code.here()
-        _products(code, constants["loop_groups"])
-        code.branch_back(NE, loop)
+    code.add(0, PC)  # which is four bytes on, where the loop starts
+    start, loop = code.branch_forward(ALWAYS), code.here()
+    for _ in range(_UNROLLED_GROUPS):
+        _products(code)
+    code.ldr(0, SP, _SPREAD_END)
+    code.cmp(0, 7)
+    code.branch_back(NE, loop)
     code.ldr(3, SP, _TARGET)
     if constants["rounding"] == GENERAL:
         for pixel in range(4):
@@ -232,17 +256,22 @@ def _multiply_code(constants: Mapping[str, int], slots: Mapping[str, int]) -> by
         code.store(0, SP, _TARGET)
         code.ldr(1, SP, _TARGET_END)
         code.cmp(0, 1)
-        code.branch_back(NE, next_channel)
+    is_done, next_channel = code.branch_forward(ALWAYS if constants["rounding"] == GENERAL else EQ), code.here()
+    _start_sums(code)
+    code.land(start)
+    code.store(0, SP, _ENTRANCE)
+    code.branch_back(ALWAYS, next_channel)
+    code.land(is_done)
     code.drop_words(_FRAME_WORDS)
-    return _leave(code)
+    return leave(code)
 
 
 def _dot_four_code(constants: Mapping[str, int], slots: Mapping[str, int]) -> bytes:
     """(step, column, filters, sums)"""
     code, column, ends, index, value, product = Thumb1(), 1, (2, 3, 4, 5), 6, 7, 0
-    _enter(code)
+    enter(code)
     code.mov(LR, 3)
-    _load_field(code, index, slots["groups"])
+    load_field(code, index, slots["groups"])
     code.shift("lsls", index, index, 2)
     code.add(column, index)
     code.add(ends[0], index)
@@ -267,7 +296,7 @@ def _dot_four_code(constants: Mapping[str, int], slots: Mapping[str, int]) -> by
         code.mov(end, total)
     code.mov(0, LR)
     code.stm(0, ends)
-    return _leave(code)
+    return leave(code)
 
 
 @assembled(_spread_code)
@@ -284,7 +313,7 @@ def _dot_four(step: Blocks, column: Ints, filters: Ints, sums: Ints) -> None: ..
 
 @inline
 def _spread(step: Blocks, first: Ints, second: Ints, pair: int) -> None:
-    _spread_two(step, first, second, advance(step.spread, 2 * pair))
+    _spread_two(step, first, second, advance(step.spread, pair))
 
 
 @noinline
@@ -298,4 +327,4 @@ def convolve(step: Blocks) -> None:
 
 @variant(convolution.convolve, on=CortexM0)
 def _in_pairs(step: Step, cpu: Target, room: int) -> Step | None:
-    return in_blocks(step, cpu, room, convolve, unrolling=2)
+    return in_blocks(step, cpu, room, convolve)

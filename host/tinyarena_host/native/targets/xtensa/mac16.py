@@ -12,11 +12,11 @@ from ...intrinsics import advance, as_int16, assembled, inline, noinline, unroll
 from ...target import Target
 from ...variants.blocks import BLOCK, Blocks, convolve_in_blocks, multiply_channels
 from ...variants.convolutions import in_blocks, in_tiles, is_long_dense
-from ...variants.depthwise import Depthwise, convolve_in_tiles
-from ...variants.registry import geometry_of, specialise, variant
+from ...variants.depthwise import Depthwise, convolve_in_tiles, each_lane, tap_offsets
+from ...variants.registry import specialise, variant
 from .cpus import Mac16
 from .encoding import fits
-from .mac16_routines import MOST_BLOCK_GROUPS, MOST_SHALLOW_GROUPS, block_code, single_code, slide_code, tap_offsets
+from .mac16_routines import MOST_BLOCK_GROUPS, MOST_SHALLOW_GROUPS, block_code, single_code, slide_code
 
 
 @noinline
@@ -57,8 +57,13 @@ def convolve(step: Blocks) -> None:
 def _slide(step: Depthwise, tile: Ints, record: Ints, target: Ints, count: int) -> None: ...
 
 
+@inline
+def _slide_lanes(step: Depthwise, tile: Ints, record: Ints, target: Ints, count: int, lanes: int) -> None:
+    each_lane(step, tile, record, target, count, lanes, _slide)
+
+
 def convolve_depthwise(step: Depthwise) -> None:
-    convolve_in_tiles(step, _slide)
+    convolve_in_tiles(step, _slide_lanes)
 
 
 @variant(convolution.convolve, on=Mac16)
@@ -76,6 +81,7 @@ def _blocks_on_mac16(step: Step, cpu: Target, room: int) -> Step | None:
 @variant(convolution.convolve, on=Mac16)
 def _tiles_on_mac16(step: Step, cpu: Target, room: int) -> Step | None:
     tiled = in_tiles(step, cpu, room)
-    if tiled and tiled.number("is_unrolled") and fits("l8ui", 0, 0, max(tap_offsets(geometry_of(step).fields()))):
-        return specialise(tiled, convolve_depthwise, {})
-    return None
+    if not tiled or not tiled.number("is_unrolled"):
+        return None
+    offsets = tap_offsets({name: tiled.number(name) for name in tiled.specialised})
+    return specialise(tiled, convolve_depthwise, {"flip": -128}) if fits("l8ui", 0, 0, max(offsets)) else None

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ....program.steps import align
-from ...variants.depthwise import LANES
+from ...variants.depthwise import LANES, tap_offsets
 from ...variants.rounding import GENERAL, SIGNED
 from .assembler import SP, Assembler
 from .backend.emission import SAVE_AREA
@@ -179,12 +179,6 @@ def single_code(constants: Fields, slots: Fields) -> bytes:
     return _end(code)
 
 
-def tap_offsets(shape: Fields) -> list[int]:
-    """Where the input of each of a depthwise filter's weights lies in the tile."""
-    height, taps_across = shape["filter_height"], range(shape["filter_width"])
-    return [(x * shape["dilation_x"] * height + y) * LANES for y in range(height) for x in taps_across]
-
-
 def slide_code(constants: Fields, slots: Fields) -> bytes:
     """(step, tile, record, target, count). Eight weights stay in the unit's registers, and the rest on the stack."""
     tile, record, target, count = range(3, 7)
@@ -198,6 +192,12 @@ def slide_code(constants: Fields, slots: Fields) -> bytes:
         for pair, register in enumerate((_SUM, _SPARE)[: len(offsets) - 4 * group], 2 * group):
             code(*((f"wsr.m{pair}", register) if pair <= _M3 else ("s32i", register, SP, 4 * pair)))
     code("l32i", _BIAS, record, 0)
+    # The tile's bytes are 128 too high.
+    code("movi", _SUM, -128)
+    for tap in range(len(offsets)):
+        _multiply_tap(code, tap, _SUM, spare=_SPARE)
+    _read_sum(code, is_deep=False)
+    code.move(_BIAS, _SUM)
     _load_scaling(code, record, 4 + 4 * groups)
     code("l32i", target_stride, _STEP, slots["out_channels"])
     code("l32i", tile_stride, _STEP, slots["stride_x"])
@@ -224,14 +224,16 @@ def _tile_products(code: Assembler, tile: int, offsets: list[int], spare: int) -
         taps = list(zip(range(first, len(offsets)), inputs, strict=False))
         for tap, register in taps:
             code("l8ui", register, tile, offsets[tap])
-        for _, register in taps:
-            code("sext", register, register, 7)
         for tap, register in taps:
-            verb, pair, half = "mula" if tap else "mul", tap // 4 * 2 + tap % 2, "lh"[tap // 2 % 2]
-            if pair <= _M1:
-                code(f"{verb}.da.{half}l", pair, register)
-            elif pair <= _M3:
-                code(f"{verb}.ad.l{half}", register, pair)
-            else:
-                code("l32i", spare, SP, 4 * pair)
-                code(f"{verb}.aa.l{half}", register, spare)
+            _multiply_tap(code, tap, register, spare)
+
+
+def _multiply_tap(code: Assembler, tap: int, register: int, spare: int) -> None:
+    verb, pair, half = "mula" if tap else "mul", tap // 4 * 2 + tap % 2, "lh"[tap // 2 % 2]
+    if pair <= _M1:
+        code(f"{verb}.da.{half}l", pair, register)
+    elif pair <= _M3:
+        code(f"{verb}.ad.l{half}", register, pair)
+    else:
+        code("l32i", spare, SP, 4 * pair)
+        code(f"{verb}.aa.l{half}", register, spare)
