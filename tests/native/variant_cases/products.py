@@ -67,7 +67,8 @@ LAYERS = [
     lambda cases: convolution(cases, 1, cases.pick([2, 3, 5]), groups=5, dilation=2),
     lambda cases: matrices(cases, flip_right=False),
     lambda cases: matrices(cases, flip_right=True),
-    lambda cases: convolution(cases, *cases.pick([(3, 5, 1), (1, 1, 5)]), is_constant=False),
+    lambda cases: convolution(cases, 3, 5, is_constant=False),
+    lambda cases: convolution(cases, 1, 1, groups=cases.pick([2, 3, 5]), is_constant=False),
 ]
 # Each distinct layer takes time to compile, so the usual seed has these, and the others draw from all.
 USUAL = [
@@ -75,7 +76,7 @@ USUAL = [
     (INT16, [0, 1, 4]),
     (UINT8, [1, 2, 3]),
     (PER_CHANNEL_UINT8, [5, 6]),
-    (INT8, [5, 7, 8]),
+    (INT8, [5, 7, 8, 10]),
     (INT16_WEIGHTS, [2]),
     (INT16_NARROW, []),
     (INT8_WITH_ZERO_POINTS, []),

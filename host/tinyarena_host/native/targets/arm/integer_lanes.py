@@ -19,7 +19,7 @@ from ...target import Target
 from ...variants.products.finishing import finishing_constants, weight_zero_points
 from ...variants.products.lane_sums import WORDS, Lanes
 from ...variants.products.lanes import has_small_matrices, sum_in_chunks
-from ...variants.products.pixels import pixel_constants, sum_by_pixels, without_unused_fields
+from ...variants.products.pixels import has_tiny_groups, pixel_constants, sum_by_pixels, without_unused_fields
 from ...variants.registry import specialise, variant
 from .assembler import LR, LSL, SP
 from .cpus import Dsp
@@ -135,8 +135,13 @@ def in_halves(step: Step, cpu: Target) -> Step | None:
     zero_points, source = weight_zero_points(step), step.view("source").dtype
     if zero_points is None or np.ptp(zero_points) or not factors_fit_halves(step):
         return None
+    shape = pixel_constants(step)
+    if shape["is_depthwise"]:
+        if not step.number("weights_in_records"):
+            return None  # a channel's weights are not adjacent
+        shape["lanes"] = CHUNK  # since that many inputs are loaded at once
     constants = {
-        **pixel_constants(step),
+        **shape,
         **finishing_constants(step, cpu),
         "arithmetic": WORDS,
         "input_bytes": source.itemsize,
@@ -150,4 +155,4 @@ def in_halves(step: Step, cpu: Target) -> Step | None:
 
 @variant(sum_integer_products, on=Dsp)
 def _in_halves(step: Step, cpu: Target, room: int) -> Step | None:
-    return None if has_small_matrices(step) else in_halves(step, cpu)
+    return None if has_small_matrices(step) or has_tiny_groups(step) else in_halves(step, cpu)

@@ -29,7 +29,15 @@ from .lane_sums import (
     Lanes,
     sum_channels,
 )
-from .pixels import SCATTERED, Routine, at_channel_start, pixel_constants, record_weights, sum_by_pixels
+from .pixels import (
+    SCATTERED,
+    Routine,
+    at_channel_start,
+    has_tiny_groups,
+    pixel_constants,
+    record_weights,
+    sum_by_pixels,
+)
 
 _CHUNK = 32  # channels whose sums are finished together
 _MOST_SMALL_PRODUCTS = 100  # in a row of a matrix product
@@ -114,7 +122,9 @@ def has_small_matrices(step: Step) -> bool:
     return step.number("form") == MATRICES and is_small
 
 
-def _in_lanes(step: Step, lanes: int, unrolling: int, constants: dict[str, int], **fields: Any) -> Step:
+def _in_lanes(step: Step, lanes: int, unrolling: int, constants: dict[str, int], **fields: Any) -> Step | None:
+    if has_tiny_groups(step):
+        return None
     constants |= pixel_constants(step, lanes) | {"unrolling": unrolling}
     if constants["spacing"] == SCATTERED:
         # Few registers are left, and these strides vary little from layer to layer.

@@ -24,6 +24,7 @@ SPACED = 1  # in a run for each column
 SCATTERED = 2  # one in each column
 
 _MOST_PASSES = 3  # over the channels of a depthwise layer; with more outputs for each input, those go side by side
+_LEAST_GROUP_PRODUCTS = 32
 
 # Words of a walk. The first four are what `find_pairs` gives for the pixel, but without pairs there are no lines.
 FIRST_INPUT = 0
@@ -137,6 +138,7 @@ def pixel_constants(step: Step, most_lanes: int = 4) -> dict[str, int]:
     is_depthwise = has_groups and depth == 1 and step.number("group_outputs") <= min(window.in_channels, _MOST_PASSES)
     is_adjacent = window.filter_width == 1 or step.number("input_column") == depth == step.number("weight_column")
     spacing = SCATTERED if is_depthwise else ADJACENT if is_adjacent else SCATTERED if depth == 1 else SPACED
+    width = window.in_channels if is_depthwise else step.number("group_outputs")
     flags = ("weights_in_records", "biases_in_records", "scaling_in_records")
     return {
         **{name: step.number(name) for name in flags if name in step.arguments},
@@ -144,9 +146,15 @@ def pixel_constants(step: Step, most_lanes: int = 4) -> dict[str, int]:
         "is_flat": is_flat,
         "is_depthwise": is_depthwise,
         "channel_step": step.number("group_outputs") if is_depthwise else 1,
-        "lanes": most_lanes if is_depthwise or is_flat else min(step.number("group_outputs"), most_lanes),
+        "lanes": most_lanes if is_flat else min(width, most_lanes),
         "is_grouped": has_groups and not is_depthwise,
     }
+
+
+def has_tiny_groups(step: Step) -> bool:
+    """Their calls would take longer than the plain kernel's loops."""
+    products = step.number("group_outputs") * step.number("group_inputs") * geometry_of(step).taps
+    return bool(pixel_constants(step)["is_grouped"]) and products < _LEAST_GROUP_PRODUCTS
 
 
 def channel_values(step: Step, name: str, stride: str, count: int) -> Array | None:
