@@ -155,6 +155,22 @@ class Search:
             if weight_bytes > _WINDOWS[-1] or not (schedule := Schedule.of(tuple(members), self._line_bytes)):
                 return
             yield from self._paces(range(start, end), schedule, weight_bytes)
+            if self._is_waist(end, schedule):
+                return
+
+    def _is_waist(self, end: int, schedule: Schedule) -> bool:
+        """Whether all that is left fits where a source lay. Two chains that meet here then do as well as a longer one."""
+        left = [buffer for buffer in schedule.timings if self._lifetimes[buffer].last >= end]
+        used_up = (
+            buffer
+            for buffer in schedule.readers
+            if buffer not in schedule.timings and self._lifetimes[buffer].last < end
+        )
+        return (
+            len(left) == 1
+            and self._writers[left[0]][-1] < end
+            and any(left[0].size <= buffer.size for buffer in used_up)
+        )
 
     def _paces(self, steps: range, schedule: Schedule, weight_bytes: int) -> Iterator[_Leg]:
         """From the slowest pace up, for as long as the chain saves anything."""
