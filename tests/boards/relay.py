@@ -9,16 +9,20 @@ import time
 import tty
 
 _POWER_CUT = b"<power cut>"
+_WAIT = b"<wait>"
+_BURST_GAP = 0.003
 
 
 class Relay:
     """`port` is for the host. Each byte, either way, is dropped, flipped or delayed with a chance of `noise`.
 
-    It is unplugged once `unplug_after` bytes have gone to the board, or when the board loses power.
+    It is unplugged once `unplug_after` bytes have gone to the board, or when the board loses power. Of the host's bytes
+    that follow each other with no pause, only `burst` arrive. A board that prints "<wait>" gets a "~" `wait_seconds` later.
     """
 
-    def __init__(self, board, noise=0.0, seed=0, unplug_after=None):
-        self.sent = self.received = self.faults = 0
+    def __init__(self, board, noise=0.0, seed=0, unplug_after=None, burst=None, wait_seconds=0):
+        self.sent = self.received = self.faults = self.waits = 0
+        self._burst, self._room, self._last_byte, self._wait_seconds = burst, burst, 0, wait_seconds
         self._board = board.emulator.terminal
         self._noise, self._random, self._unplug_after = noise, random.Random(seed), unplug_after
         self._host, self._held = os.openpty()
@@ -42,11 +46,15 @@ class Relay:
         while self._is_wanted and _POWER_CUT not in heard and self.sent != self._unplug_after:
             readable, writable, _ = select.select(waiting, [end for end in waiting if waiting[end]], [], 0.02)
             if self._host in readable:
-                waiting[self._board] += self._spoil(os.read(self._host, 4096))
+                waiting[self._board] += self._spoil(self._overflow(os.read(self._host, 4096)))
             if self._board in readable:
                 time.sleep(0.001)  # QEMU sends a byte at a time
                 data = os.read(self._board, 4096)
-                heard = heard[-len(_POWER_CUT) :] + data
+                heard, self._room = heard[-len(_POWER_CUT) :] + data, self._burst
+                if _WAIT in heard:
+                    heard, self.waits = b"", self.waits + 1
+                    time.sleep(self._wait_seconds)
+                    waiting[self._board] += b"~"
                 self.received += len(data)
                 waiting[self._host] += self._spoil(data)
             for end in writable:
@@ -56,6 +64,14 @@ class Relay:
                 self.sent += count * (end == self._board)
         os.close(self._host)
         os.close(self._held)
+
+    def _overflow(self, data):
+        if self._burst is None:
+            return data
+        room = self._burst if time.monotonic() - self._last_byte > _BURST_GAP else self._room
+        self._room, self._last_byte = max(room - len(data), 0), time.monotonic()
+        self.faults += len(data) > room
+        return data[:room]
 
     def _spoil(self, data):
         result = bytearray()

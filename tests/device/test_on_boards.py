@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from tests.boards import BoardFailure, firmware
+from tests.boards import BoardFailure
 from tests.support import corpus
 from tests.support.small_models import ARCHS, classifier, tiny
 from tinyarena_host.compiler.export import arena_of
@@ -29,12 +29,6 @@ def free():
     gc.collect()
     return gc.mem_free()
 """
-# The test firmware has no `select`, which asyncio needs only for streams.
-NO_STREAMS = """
-class poll:
-    def ipoll(self, milliseconds):
-        return ()
-"""
 BENCHMARKS = [f"mlperf_{name}_int8" for name in ("kws", "vww", "ic", "ad")] + [
     "person_detect_int8",
     "micro_speech_int8",
@@ -42,7 +36,7 @@ BENCHMARKS = [f"mlperf_{name}_int8" for name in ("kws", "vww", "ic", "ad")] + [
 
 
 def install(board, build, sample, archs=None, romfs=False):
-    arena = arena_of(build, [ARCHS[board.name]] if archs is None else archs)
+    arena = arena_of(build, [board.arch] if archs is None else archs)
     if romfs:
         board.put_romfs({"a.arena": arena})
     board.put_files({"a.arena": arena, "input": sample.tobytes()})
@@ -155,11 +149,8 @@ except Exception:
     assert board.value("answer") in (None, example.outputs[0].tobytes())
 
 
-def test_the_awaitable_runs_beside_another_task(board):
-    example = classifier()
-    sources = (firmware._source() / "extmod" / "asyncio").glob("*.py")
-    board.put_files({f"lib/asyncio/{file.name}": file.read_bytes() for file in sources})
-    board.put_files({"lib/select.py": NO_STREAMS})
+def test_the_awaitable_runs_beside_another_task(get_board):
+    board, example = get_board("pico"), classifier()
     install(board, example.build, example.inputs[0])
     board.run(
         """

@@ -10,8 +10,8 @@ import pytest
 from tests.support.int8_networks import Network
 from tests.support.oracles import run_tflm
 from tests.support.tflite_builder import ModelBuilder
-from tinyarena_host.compiler.simulator import simulate
-from tinyarena_host.project.pipeline import prepare_bytes, run_samples
+from tinyarena_host.compiler.simulator import run_samples, simulate
+from tinyarena_host.project.pipeline import prepare_bytes
 
 
 @dataclass(frozen=True)

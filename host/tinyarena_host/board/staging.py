@@ -125,7 +125,7 @@ class Staging:
         if root != self._root or not self._package_files or not self.installed.exists:
             return 0
         block = self.filesystems[root].block
-        return sum(blocks_for(size, block) for size, _ in self.installed.summaries.values())
+        return FOLDER_BLOCKS + sum(blocks_for(size, block) for size, _ in self.installed.summaries.values())
 
     def remove_old_package(self) -> None:
         self.storage.call("remove", self.installed.folder)

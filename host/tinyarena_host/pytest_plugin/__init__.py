@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from ..graph.errors import TinyArenaError
-
 if TYPE_CHECKING:
     from tinyarena import Model
 
@@ -48,6 +46,7 @@ def pytest_runtest_teardown(item: pytest.Item) -> None:
 def _target(config: pytest.Config) -> Simulator:
     """The board, freshly reset for each test, or the simulator. A board that cannot be reached ends the session."""
     from ..board.ports import PortOptions
+    from ..graph.errors import TinyArenaError
     from .runners import Board, Simulator
 
     try:
@@ -94,6 +93,7 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
         return None
     import inspect
 
+    from ..graph.errors import TinyArenaError
     from .runners import Board
 
     board = _target(pyfuncitem.config)

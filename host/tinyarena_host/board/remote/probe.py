@@ -36,7 +36,7 @@ def oddities() -> tuple[bool, bool]:
 
 
 def can_allocate(size: int) -> bool:
-    beat()
+    beat(size)
     gc.collect()
     try:
         return bool(bytearray(size))

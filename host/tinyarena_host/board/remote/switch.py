@@ -20,13 +20,13 @@ def switch(itself: str, removals: list[str], moves: "list[Any]") -> None:
             return False
 
     # Each change can take seconds on FAT, so give signs of life if a host is waiting.
-    beat = getattr(__import__("__main__"), "_tinyarena", {}).get("beat", int)
+    beat = getattr(__import__("__main__"), "_tinyarena", {}).get("beat", len)
     for source, target in moves:
-        beat()
+        beat(source)
         if exists(source):
             os.rename(source, target)
     for path in removals + [itself]:
-        beat()
+        beat(path)
         if exists(path):
             os.remove(path)
     del sys.modules["tinyarena"]
