@@ -17,6 +17,7 @@ from tests.support.int8_networks import Network
 from tinyarena import ArenaError, dispatch
 from tinyarena.kernels.subset import Ints, Step
 from tinyarena_host import native
+from tinyarena_host.native.entry import SPARE_WORDS
 from tinyarena_host.native.llvm.machine import Machine, binding
 from tinyarena_host.native.sections import _translate_step
 from tinyarena_host.native.variants import registry
@@ -68,7 +69,7 @@ def test_equal_steps_share_code_and_keep_only_the_fields_that_it_reads(monkeypat
     build = with_scaling_steps(monkeypatch, [5, 7, 5, 7, 9])
     section = native.compile_model(build.layout, "armv7m")
     assert sum(name.startswith("scale") for name in section.symbols) == 3
-    assert len(section.arguments) == 5 * 2
+    assert len(section.arguments) == 5 * 2 + SPARE_WORDS
     model = load(build, "armv7m")
     model.invoke()
     assert model.outputs[0][0] == 27
@@ -81,7 +82,7 @@ def test_an_overflow_in_checked_code_fails_the_inference_and_names_its_line(monk
     assert f"test_sections.py:{scale.__code__.co_firstlineno + 1}" in caplog.text
 
 
-def test_a_step_costs_the_dispatcher_about_300_instructions():
+def test_a_step_costs_the_dispatcher_under_300_instructions():
     build = chain_of_layers(12)
     symbols = native.compile_model(build.layout, "armv7emsp").symbols
     kernels = min(offset for name, offset in symbols.items() if name.startswith(("convolve", "softmax")))
@@ -89,7 +90,7 @@ def test_a_step_costs_the_dispatcher_about_300_instructions():
     addresses = count_instructions(model._loader)
     model.invoke()
     per_step = sum(0 <= address - model._loader.address < kernels for address in addresses) / 13
-    assert 50 < per_step < 350
+    assert 50 < per_step < 300
 
 
 def test_checking_a_window_costs_about_half_an_instruction_a_byte():

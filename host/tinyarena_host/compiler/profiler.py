@@ -13,6 +13,7 @@ from ..graph import Array
 from ..native.emulators.loader import Run
 from ..native.target import CycleRule
 from .build import Build
+from .simulator import set_inputs
 from .stepping import finished_steps
 
 _MOST_LOOPS = 3
@@ -55,11 +56,10 @@ def profile(build: Build, arch: str, inputs: list[Array], most_loops: int = _MOS
     loader = target.loader()
     image = arena.write_arena(build.layout, [native.compile_model(build.layout, arch)], {})
     model = Model(io.BytesIO(image), "ram", "native", loader)
-    for tensor, values in zip(model.inputs, inputs, strict=True):
-        tensor.data[:] = values.tobytes()
+    source = set_inputs(model, [values.tobytes() for values in inputs])
     runs: dict[int, Counter[Run]] = defaultdict(Counter)
     loader.runs = Counter()
-    for finished in finished_steps(model):
+    for finished in finished_steps(model, *source):
         runs[finished.step].update(loader.runs)
         loader.runs.clear()
     return Profile([_account(index, runs[index], target.cycle_rule, most_loops) for index in sorted(runs)])

@@ -8,7 +8,7 @@ from tinyarena import dispatch, protocol
 from tinyarena.dispatch import begin_band, begin_part, end_band, end_part
 from tinyarena.kernels.subset import Ints
 
-from .intrinsics import advance, as_int32, as_uint8, stack_words, store_address
+from .intrinsics import advance, as_int32, as_uint8, inline, noinline, stack_words, store_address
 from .ir import I32, RANGE_FIELDS, Block, Const, Function, Pointer, Value, Variable
 from .subset.builder import IrBuilder
 
@@ -16,6 +16,7 @@ from .subset.builder import IrBuilder
 ARRAYS_SHIFT = 16
 NUMBERS_SHIFT = 23
 MOST_FIELDS = 0x7F
+SPARE_WORDS = 3  # after the arguments and the record, since numbers are copied four at a time
 _KERNEL_MASK = 0xFFFF
 _RANGE_SLOTS = len(RANGE_FIELDS)
 
@@ -52,29 +53,64 @@ def run_steps(
     They and `bands` are constants, so a model without chains or a streamed input pays nothing for them.
     """
     record = stack_words(slots * slot)
+    takes_whole_steps = not cursor[protocol.STREAMED] and cursor[protocol.PACE] < protocol.EACH_SLICE
     while True:
         if bands:
             begin_band(cursor, steps, as_int32(ram))
-        status = begin_part(cursor, steps, windows, constants)
-        if status != protocol.GO_ON:
-            return status
-        step = advance(steps, cursor[protocol.STEP] * dispatch.STEP_WORDS)
-        record[0] = cursor[protocol.ROW]
-        record[slot] = cursor[protocol.ROW_END]
-        record[2 * slot] = cursor[protocol.CHANNEL]
-        record[3 * slot] = cursor[protocol.CHANNEL_END]
-        kernel = step[dispatch.KERNEL]
+        number = cursor[protocol.STEP]
+        step = advance(steps, number * dispatch.STEP_WORDS)
+        # Small models spend most of their time here, so whole steps take a short cut past `begin_part` and `end_part`.
+        if takes_whole_steps and number < cursor[protocol.STOP]:
+            cursor[protocol.ROW_END], cursor[protocol.CHANNEL_END] = step[dispatch.ROWS], step[dispatch.CHANNELS]
+        else:
+            status = _begin_part(cursor, steps, windows, constants)
+            if status != protocol.GO_ON:
+                return status
         words = advance(arguments, step[dispatch.FIRST_ARGUMENT])
-        fields = advance(record, _RANGE_SLOTS * slot)
-        arrays = kernel >> ARRAYS_SHIFT & MOST_FIELDS
-        for index in range(arrays):
-            store_address(fields, index * slot, _resolve(words[index], cursor, step, ram, constants, bands))
-        for index in range(arrays, arrays + (kernel >> NUMBERS_SHIFT)):
-            fields[index * slot] = words[index]
-        result = call_kernel(kernel & _KERNEL_MASK, record)
-        status = end_band(cursor, steps, result) if bands else end_part(cursor, steps, result)
-        if status != protocol.GO_ON:
-            return status
+        _fill_record(record, cursor, step, words, ram, constants, slot, bands)
+        status = call_kernel(step[dispatch.KERNEL] & _KERNEL_MASK, record)
+        if takes_whole_steps and status == protocol.GO_ON:
+            cursor[protocol.STEP], cursor[protocol.ROW], cursor[protocol.CHANNEL] = number + 1, 0, 0
+            if cursor[protocol.PACE] != protocol.NEVER:
+                return protocol.PAUSED
+        else:
+            status = _end_band(cursor, steps, status) if bands else _end_part(cursor, steps, status)
+            if status != protocol.GO_ON:
+                return status
+
+
+# Kept out of the loop, so that they take none of its registers.
+@noinline
+def _begin_part(cursor: Ints, steps: Ints, windows: Ints, constants: Ints) -> int:
+    return begin_part(cursor, steps, windows, constants)
+
+
+@noinline
+def _end_part(cursor: Ints, steps: Ints, result: int) -> int:
+    return end_part(cursor, steps, result)
+
+
+@noinline
+def _end_band(cursor: Ints, steps: Ints, result: int) -> int:
+    return end_band(cursor, steps, result)
+
+
+@inline
+def _fill_record(
+    record: Ints, cursor: Ints, step: Ints, words: Ints, ram: Ints, constants: Ints, slot: int, bands: int
+) -> None:
+    record[0], record[slot] = cursor[protocol.ROW], cursor[protocol.ROW_END]
+    record[2 * slot], record[3 * slot] = cursor[protocol.CHANNEL], cursor[protocol.CHANNEL_END]
+    kernel = step[dispatch.KERNEL]
+    fields = advance(record, _RANGE_SLOTS * slot)
+    left = kernel >> ARRAYS_SHIFT & MOST_FIELDS
+    while left:
+        store_address(fields, 0, _resolve(words[0], cursor, step, ram, constants, bands))
+        words, fields, left = advance(words, 1), advance(fields, slot), left - 1
+    left = kernel >> NUMBERS_SHIFT
+    while left > 0:
+        fields[0], fields[slot], fields[2 * slot], fields[3 * slot] = words[0], words[1], words[2], words[3]
+        words, fields, left = advance(words, 4), advance(fields, 4 * slot), left - 4
 
 
 def _resolve(word: int, cursor: Ints, step: Ints, ram: Ints, constants: Ints, bands: int) -> Ints:

@@ -59,10 +59,11 @@ def compile_steps(layout: Layout, steps: list[Step], target: Target) -> NativeSe
         assert max(len(arrays), len(numbers)) <= entry.MOST_FIELDS
         most_fields = max(most_fields, len(arrays) + len(numbers))
         counts = len(arrays) << entry.ARRAYS_SHIFT | len(numbers) << entry.NUMBERS_SHIFT
-        step_words += layout.step_words(index, list(kernels).index(function.symbol) | counts, len(arguments))
+        step_words += layout.step_words(index, list(kernels).index(function.symbol) | counts, len(arguments), step)
         arguments += [layout.argument_word(index, step.arguments[name]) for name in arrays + numbers]
+    arguments += [0] * entry.SPARE_WORDS
     bands = bool(layout.program.chains or layout.program.input_band)
-    loop = _step_loop(target, align(len(RANGE_FIELDS) + most_fields, _SLOTS_GRAIN), bands)
+    loop = _step_loop(target, align(len(RANGE_FIELDS) + most_fields + entry.SPARE_WORDS, _SLOTS_GRAIN), bands)
     code, symbols = target.build(loop, {entry.KERNEL_SWITCH.name: entry.kernel_switch(list(kernels.values()))})
     return NativeSection(
         "model", target.arch, CONVENTION, code, step_words, arguments, layout.ram_bytes(steps), symbols

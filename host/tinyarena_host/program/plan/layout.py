@@ -69,15 +69,18 @@ class Layout:
             return (self.scratch_offset(index, storage.size) + argument.offset) << 2 | dispatch.IN_RAM
         return self.ram_offset(argument) << 2 | (dispatch.IN_BAND if argument.is_banded else dispatch.IN_RAM)
 
-    def step_words(self, index: int, kernel: int, first_argument: int) -> list[int]:
-        """Step `index` as a `Step` of arena.fbs. `kernel` and `first_argument` are up to the engine."""
+    def step_words(self, index: int, kernel: int, first_argument: int, variant: Step | None = None) -> list[int]:
+        """Step `index` as a `Step` of arena.fbs. `kernel` and `first_argument` are up to the engine.
+
+        A `variant` that stands in for the step may prefer another block of rows.
+        """
         step, placed = self.program.steps[index], self.constants.steps[index]
         words = [0] * dispatch.STEP_WORDS
         words[dispatch.KERNEL] = kernel
         words[dispatch.FIRST_ARGUMENT] = first_argument
         words[dispatch.ROWS] = step.rows
         words[dispatch.CHANNELS] = step.channels
-        words[dispatch.SLICE_ROWS], words[dispatch.SLICE_CHANNELS] = _slice_size(step)
+        words[dispatch.SLICE_ROWS], words[dispatch.SLICE_CHANNELS] = _slice_size(variant or step)
         if index in self._in_chains:
             words[dispatch.CLOCK] = self.memory.offsets[step.clock] // 4 if step.clock else dispatch.PACES_CHAIN
         else:
