@@ -14,7 +14,7 @@ from ..project.options import BuildOptions
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a .tflite, .circle, .pb, .ms or .arena file")
+    parser.add_argument("model", metavar="MODEL", help="a .tflite, .onnx, .circle, .pb, .ms or .arena file")
     sensor_names = SensorOptions.declarations()
     own = {name: each for name, each in BuildOptions.declarations().items() if name not in sensor_names}
     add_options(parser, "shaping the build", own)

@@ -159,7 +159,7 @@ class Search:
                 return
 
     def _is_waist(self, end: int, schedule: Schedule) -> bool:
-        """Whether all that is left fits where a source lay. Two chains that meet here then do as well as a longer one."""
+        """Whether all that is left fits where a source lay. Two chains that meet here do as well as a longer one."""
         left = [buffer for buffer in schedule.timings if self._lifetimes[buffer].last >= end]
         used_up = (
             buffer
