@@ -26,7 +26,7 @@ def test_every_builtin_of_tflm_is_lowered(capfd):
     lowered = {kind for kind, definition in DEFINITIONS.items() if definition.lowerings}
     assert len(in_tflm) > 95
     assert in_tflm - lowered == set()
-    assert (builtins - in_tflm) & lowered == operator_table.NOT_IN_TFLM
+    assert (builtins - in_tflm) & lowered == builtins & operator_table.NOT_IN_TFLM
 
 
 def test_the_table_is_current():

@@ -19,7 +19,7 @@ def normal(*shape, seed=0, deviation=1.0):
 
 
 def quantised(data, *samples, evaluate=evaluate):
-    return quantise(pipeline.prepare_bytes(data, "model").graph, list(samples), evaluate)
+    return quantise(pipeline.open_project(data, "model").graph, list(samples), evaluate)
 
 
 def levels(graph, samples):

@@ -22,16 +22,12 @@ def archive(*names):
 
 
 OTHER_FILES = [
-    ("Keras HDF5.*from_keras_model", b"\x89HDF\r\n\x1a\n" + bytes(64)),
-    ("Keras model.*from_keras_model", archive("metadata.json", "config.json", "model.weights.h5")),
     ("PyTorch.*torch.onnx.export", archive("model/data.pkl", "model/version")),
     ("PyTorch.*torch.onnx.export", pickle.dumps(0x1950A86A20F9469CFC6C, protocol=2) + bytes(8)),
     ("pickle", pickle.dumps({"weights": [1.0]})),
-    ("SavedModel.*from_saved_model", b"\x08\x01\x12\x0b\x0a\x07\x22\x05serve\x12\x00"),
     ("scikit-learn.*skl2onnx.to_onnx", pickle.dumps(["sklearn.tree._classes"]) + bytes(8)),
     ("scikit-learn.*skl2onnx.to_onnx", zlib.compress(pickle.dumps(["sklearn.tree._classes"]))),
     ("onnxruntime", b"\x14\0\0\0ORTM" + bytes(20)),
-    ("zip archive", archive("model.tflite")),
     ("gzip archive", gzip.compress(b"model")),
     ("git lfs pull", b"version https://git-lfs.github.com/spec/v1\noid sha256:00\n"),
     ("web page", b"\n<!DOCTYPE html><html>"),

@@ -88,11 +88,16 @@ def log_softmax(step: LogSoftmax) -> None:
         end = start + step.depth
         largest = step.source[find_largest(step.source, start, end)]
         total = 0
+        halvings = 0  # of a sum of 4,096 or more, at which TFLM's overflows
         for at in range(start, end):
             term = step.exponentials[min(largest - step.source[at], step.last_entry)]
-            term = shift_right_rounding(term, SUM_INTEGER_BITS)
-            total = min(total, INT32_MAX - term) + term
-        logarithm = _logarithm(total)
+            term = shift_right_rounding(term, SUM_INTEGER_BITS) >> halvings
+            if total > INT32_MAX - term:
+                total >>= 1
+                term >>= 1
+                halvings += 1
+            total += term
+        logarithm = _logarithm(total) + halvings * (_LN_2 >> 5)
         cut_off = max(-step.radius - 1, requantise(logarithm + INT32_MIN, step.inverse_multiplier, step.inverse_shift))
         for at in range(start, end):
             difference = step.source[at] - largest

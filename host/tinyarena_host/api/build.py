@@ -12,7 +12,7 @@ from ..board import write_bundle
 from ..compiler.export import arena_of
 from ..compiler.footprint import check_archs, tensor_ram_bytes
 from ..files import PathLike, check_spares, check_writable, write_file
-from ..formats.tflite.writer import write_tflite
+from ..formats.tflite.writer import export_notes, write_tflite
 from ..graph.errors import TinyArenaError
 from ..project.options import BuildOptions
 from ..project.pipeline import prepare_bytes, read_model_file
@@ -60,4 +60,5 @@ def build(
     for target, data in files.items():
         write_file(target, data)
     notes = [*built.notes, *(note for each in archs for note in speed_notes(built, each))]
+    notes += export_notes(built.graph) if save_tflite is not None else []
     return BuildResult(path, len(arena), tensor_ram_bytes(built), notes)

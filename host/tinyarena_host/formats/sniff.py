@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import zlib
 
-_FROM_KERAS = "Load it with Keras, convert it with tf.lite.TFLiteConverter.from_keras_model, and pass the .tflite file"
 _FROM_PYTORCH = "Load it in PyTorch, and export it with torch.onnx.export(module.eval(), (example,), 'model.onnx')"
 _FROM_SCIKIT_LEARN = (
     "Load it in Python, and convert it with skl2onnx: "
@@ -16,21 +15,12 @@ _ZLIB_OR_GZIP = 32 + zlib.MAX_WBITS
 
 def describe_other_format(data: bytes) -> tuple[str, str] | None:
     """What the file is and what to do about it, if its content tells."""
-    if data.startswith(b"\x89HDF\r\n\x1a\n"):
-        return "a Keras HDF5 file", _FROM_KERAS
-    if data.startswith(b"PK\x03\x04"):
-        return _describe_archive(data[:_SEARCHED_BYTES] + data[-_SEARCHED_BYTES:])
-    if data.startswith(b"\x80\x02\x8a\x0a"):  # the pickled magic number of torch.save's first format
+    if is_pytorch_archive(data) or data.startswith(b"\x80\x02\x8a\x0a"):  # torch.save's first format is a pickle
         return "a PyTorch file", _FROM_PYTORCH
     if _is_pickle(start := _inflated(data[:_SEARCHED_BYTES])) and (b"sklearn" in start or data.endswith(b".")):
         if b"sklearn" in start:
             return "a pickled scikit-learn model", _FROM_SCIKIT_LEARN
         return "a Python pickle", f"For PyTorch: {_FROM_PYTORCH}. For scikit-learn: {_FROM_SCIKIT_LEARN}"
-    if data.startswith(b"\x08\x01\x12") and b"serve" in data:
-        return (
-            "a TensorFlow SavedModel",
-            "Convert its folder with tf.lite.TFLiteConverter.from_saved_model, and pass the .tflite file",
-        )
     if data[4:8] == b"ORTM":
         return "a model in onnxruntime's own format", "Pass the .onnx file that it was made from"
     if data.startswith(b"version https://git-lfs"):
@@ -44,13 +34,10 @@ def describe_other_format(data: bytes) -> tuple[str, str] | None:
     return None
 
 
-def _describe_archive(ends: bytes) -> tuple[str, str]:
+def is_pytorch_archive(data: bytes) -> bool:
     """A zip archive's member names stand uncompressed at its start and its end."""
-    if b"model.weights." in ends:
-        return "a Keras model", _FROM_KERAS
-    if b"data.pkl" in ends or b"/archive_format" in ends:
-        return "a PyTorch file", _FROM_PYTORCH
-    return "a zip archive", "Unpack it, and pass the model file inside"
+    ends = data[:_SEARCHED_BYTES] + data[-_SEARCHED_BYTES:]
+    return data.startswith(b"PK\x03\x04") and (b"data.pkl" in ends or b"/archive_format" in ends)
 
 
 def _is_pickle(start: bytes) -> bool:

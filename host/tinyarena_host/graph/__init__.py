@@ -144,6 +144,13 @@ class Operator:
         return self.inputs[index] if index < len(self.inputs) else None
 
 
+class Work(NamedTuple):
+    """Of layers of weighted sums."""
+
+    products: int = 0
+    weights: int = 0
+
+
 @dataclass(eq=False)
 class Graph:
     """Operators in an order in which they can run."""
@@ -154,6 +161,7 @@ class Graph:
     labels: list[str] = field(default_factory=list)  # class names from the model's own metadata
     problems: list[Problem] = field(default_factory=list)  # found so far; lowering adds its own and lists them all
     notes: list[str] = field(default_factory=list)  # warnings and advice for the user, one sentence each
+    dead: Work = Work()  # what went with the channels that could not affect any output
 
     def tensors(self) -> list[Tensor]:
         """Every tensor of this graph, without those of its subgraphs, in order of first use."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import Array, Tensor
+from . import Array, Quantisation, Tensor
 from .operands import expect, values_of
 
 ACTIVATION_LIMITS = {
@@ -25,7 +25,7 @@ def round_half_away(values: Any) -> Array:
     return np.asarray(whole + np.trunc(2 * (values - whole)))
 
 
-def to_integers(values: Any, scales: Array | float, zero_point: int = 0, dtype: Any = np.int8) -> Array:
+def to_integers(values: Any, scales: Array | float, zero_point: Array | int = 0, dtype: Any = np.int8) -> Array:
     """Divides in double precision, rounds as TFLite does, and saturates. NaN becomes the zero point."""
     limits = np.iinfo(dtype)
     steps = np.nan_to_num(np.asarray(values, np.float64) / scales)
@@ -38,8 +38,14 @@ def real_values(tensor: Tensor) -> Array:
     if quantisation is None:
         expect(tensor.dtype.kind == "f", f"'{tensor.name}' has no scale")
         return values.astype(np.float32)
-    fits = not quantisation.is_per_axis or values.shape[quantisation.axis :][:1] == quantisation.scales.shape
-    expect(fits, f"the scales of '{tensor.name}' do not fit its shape")
-    along_axis = [-1 if axis == quantisation.axis else 1 for axis in range(values.ndim)]
-    steps = values.astype(np.float32) - quantisation.zero_points.astype(np.float32).reshape(along_axis)
-    return np.asarray(steps * quantisation.scales.reshape(along_axis), np.float32)
+    scales, zero_points = broadcast_encoding(tensor, quantisation)
+    return np.asarray((values.astype(np.float32) - zero_points.astype(np.float32)) * scales, np.float32)
+
+
+def broadcast_encoding(tensor: Tensor, quantisation: Quantisation) -> tuple[Array, Array]:
+    """The scales and the zero points, shaped to broadcast against the tensor's values."""
+    scales, zero_points, axis = quantisation.scales, quantisation.zero_points, quantisation.axis
+    fits = not quantisation.is_per_axis or (axis >= 0 and tensor.shape[axis:][:1] == scales.shape)
+    expect(fits and scales.shape == zero_points.shape, f"the scales of '{tensor.name}' do not fit its shape")
+    along_axis = [-1 if at == axis else 1 for at in range(len(tensor.shape))]
+    return scales.reshape(along_axis), zero_points.reshape(along_axis)

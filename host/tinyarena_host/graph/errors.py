@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -39,6 +40,13 @@ class BadOperands(Unsupported):
 
     def __init__(self, cause: str) -> None:
         super().__init__(cause, "The file may be damaged: export it again")
+
+
+def random_numbers(tensor_name: str) -> Unsupported:
+    return Unsupported(
+        "random numbers are not supported",
+        f"Make them an input with --from-tensor {shlex.quote(tensor_name)}, or export it without dropout or noise",
+    )
 
 
 class ModelRefused(TinyArenaError):

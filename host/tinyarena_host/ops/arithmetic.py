@@ -107,7 +107,7 @@ define_binary("FLOOR_MOD", _dividing(np.mod, np.mod))
 define_binary("POW", _power)
 define_binary("SQUARED_DIFFERENCE", lambda left, right: np.square(left - right), int8=Rescaling())
 define_elementwise("PRELU", operands="source slopes", int8=Rescaling())
-for _kind in ("ATAN2", "BITWISE_XOR", "RIGHT_SHIFT"):  # they do not run, but their shapes let the user cut after them
+for _kind in ("BITWISE_XOR", "RIGHT_SHIFT"):  # they do not run, but their shapes let the user cut after them
     define_binary(_kind)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from tinyarena.kernels.casts import dequantise, quantise, truncate_floats, wrap_integers
 
 from ..graph import Array, Operator, Tensor
-from ..graph.arithmetic import real_values, to_integers
+from ..graph.arithmetic import broadcast_encoding, real_values, to_integers
 from ..graph.operands import new_constant, values_of
 from ..program.builder import Builder
 from .comparison import compare_stored
@@ -27,8 +27,8 @@ def _fold_quantise(op: Operator) -> Array | None:
     source, output = op.source, op.output
     if source.dtype != np.float32 or output.dtype.kind not in "iu" or not output.quantisation:
         return None
-    steps = values_of(source) / np.float32(output.scale)
-    return None if output.quantisation.is_per_axis else to_integers(steps, 1.0, output.zero_point, output.dtype)
+    scales, zero_points = broadcast_encoding(output, output.quantisation)
+    return to_integers(values_of(source) / scales, 1.0, zero_points, output.dtype)
 
 
 define_elementwise("QUANTIZE", fold=_fold_quantise, traits=Trait.FOLDS_SCALES)
@@ -36,7 +36,6 @@ define_elementwise("DEQUANTIZE", fold=lambda op: real_values(op.source), traits=
 define_elementwise(
     "CAST", np.asarray, options={"in_data_type": TYPE, "out_data_type": TYPE}, table=37, traits=Trait.WIDENS
 )
-define_elementwise("FAKE_QUANT")  # it does not run, but its shape lets the user cut after it
 
 
 @lowers("QUANTIZE", types="float32", note="Values out of range saturate, and NaN becomes the zero point.")

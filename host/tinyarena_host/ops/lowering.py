@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from ..graph import Graph, Operator, Tensor
 from ..graph.deferred import Deferred
-from ..graph.errors import ModelRefused, Problem, Unsupported
+from ..graph.errors import ModelRefused, Problem, Unsupported, random_numbers
 from ..graph.limits import MOST_DIMENSIONS
 from ..graph.operands import is_fixed, present
 from ..program.builder import Builder
@@ -34,7 +37,19 @@ def lower(graph: Graph) -> Program:
     inputs = [Port(tensor, builder.read(tensor)) for tensor in graph.inputs]
     outputs = [_output_port(builder, tensor, inputs) for tensor in graph.outputs]
     steps = [*builder.reset_steps, *builder.steps]
-    return Program(steps, len(builder.reset_steps), inputs, outputs, builder.notes)
+    program = Program(steps, len(builder.reset_steps), inputs, outputs, builder.notes)
+    return _without_state(program) if builder.shared.get("resets each time") else program
+
+
+def _without_state(program: Program) -> Program:
+    """The steps that restore the state begin each inference, so the state needs RAM only while it is in use."""
+    for step, target in zip(program.steps, program.jump_targets(), strict=True):
+        if step.jump and target == program.reset_steps < len(program.steps):
+            program.steps[target].labels.append(step.jump)
+        for _, view in step.views():
+            if isinstance(view.storage, Buffer):
+                view.storage.is_state = False
+    return replace(program, reset_steps=0)
 
 
 def lower_graph(builder: Builder, graph: Graph) -> None:
@@ -83,8 +98,9 @@ def _find_lowering(op: Operator) -> Lower:
     candidates = definition_of(op).lowerings
     if not candidates:
         raise _unknown_operator(op)
+    is_only_moved = has(op, Trait.MOVES) and not has(op, Trait.ELEMENTWISE) and op.source.dtype == np.complex64
     for candidate in candidates:
-        if not candidate.types or op.source.dtype.name in candidate.types:
+        if not candidate.types or ("int64" if is_only_moved else op.source.dtype.name) in candidate.types:
             return candidate.function
     known = ", ".join(name for candidate in candidates for name in candidate.types)
     raise Unsupported(f"it runs on {known}, not on {op.source.dtype.name}", "Export the model with one of those types")
@@ -96,6 +112,8 @@ def _unknown_operator(op: Operator) -> Unsupported:
         return Unsupported(
             f"it is code compiled for {_ACCELERATORS[op.kind]}", "Use the model from before that compiler ran"
         )
+    if op.kind.removeprefix("Flex").upper().startswith(("RANDOM", "MULTINOMIAL", "STATELESSRANDOM")) and op.outputs:
+        return random_numbers(op.output.name)
     if op.kind.startswith("Flex"):
         return Unsupported(
             "it is a Flex operator, which needs all of TensorFlow",
@@ -137,6 +155,8 @@ def _check_port(builder: Builder, tensor: Tensor, role: str) -> None:
     if len(tensor.shape) > MOST_DIMENSIONS:
         cause = f"its shape {tensor.shape} has more than {MOST_DIMENSIONS} dimensions"
         raise Unsupported(cause, "Merge some of them with a Reshape layer")
+    if tensor.dtype.kind == "c":
+        raise Unsupported("it holds complex numbers", "Export its real and imaginary parts, or its magnitude")
     if tensor.quantisation and tensor.quantisation.is_per_axis:
         raise Unsupported("it has a scale per channel", "Quantise inputs and outputs per tensor")
     builder.read(tensor)

@@ -54,7 +54,6 @@ _define = partial(define, operands="source:1+", shape=same_shape)
 _define("SOFTMAX", options={"beta": 1.0}, table=9, int8=_Int8Softmax(output=FRACTIONS))
 _define("LOG_SOFTMAX", int8=Rescaling(output=Grid(16 / 256, 127)))
 _define("L2_NORMALIZATION", options=ACTIVATION, table=12, int8=Rescaling(output=SIGNED_FRACTIONS))
-_define("LOCAL_RESPONSE_NORMALIZATION")  # it does not run, but its shape lets the user cut after it
 
 
 @lowers("SOFTMAX", types="int8 uint8")
@@ -111,7 +110,7 @@ def _q15_table(curve: Curve, lowest: float, highest: float) -> Array:
     return sample_words(source, output, rounded_once(lambda values: curve(values + lowest + 2**15 * step)))
 
 
-@lowers("LOG_SOFTMAX", types="int8 uint8", note="uint8 follows LiteRT.")
+@lowers("LOG_SOFTMAX", types="int8 uint8", note="uint8 follows LiteRT. Right also where TFLM overflows: 4,096 classes.")
 def lower_log_softmax(builder: Builder, op: Operator) -> None:
     source = op.source
     high = int(np.iinfo(source.dtype).max)

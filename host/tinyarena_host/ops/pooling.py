@@ -86,9 +86,9 @@ def _export_in_parts(op: Operator) -> list[Operator]:
 
 _OPTIONS = PADDING | STRIDES | {"filter_width": int, "filter_height": int} | ACTIVATION | PADS
 _define_pool = partial(define, operands="source:4", options=_OPTIONS, table=5, shape=_shape, export=_export_in_parts)
-_define_pool("AVERAGE_POOL_2D", traits=Trait.CLAMPS, int8=Inheriting())
-_define_pool("MAX_POOL_2D", traits=Trait.CLAMPS, int8=Selecting())
-_define_pool("L2_POOL_2D")
+_define_pool("AVERAGE_POOL_2D", traits=Trait.CLAMPS | Trait.BY_CHANNEL, int8=Inheriting())
+_define_pool("MAX_POOL_2D", traits=Trait.CLAMPS | Trait.BY_CHANNEL, int8=Selecting())
+_define_pool("L2_POOL_2D", traits=Trait.BY_CHANNEL)
 
 
 @lowers("AVERAGE_POOL_2D", "MAX_POOL_2D", types=QUANTISED)

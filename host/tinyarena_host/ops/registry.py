@@ -31,6 +31,10 @@ class TypeName(str):
     """The default of an option that names an element type, which each format numbers in its own way."""
 
 
+class Reals(list[float]):
+    """The default of an option that lists real numbers. A plain list holds integers."""
+
+
 TYPE = TypeName("FLOAT32")
 
 
@@ -40,6 +44,7 @@ class Trait(Flag):
     FLAT = auto()  # it writes in flat order, so a file may give its result any shape of the right size, as in TFLM
     CLAMPS = auto()  # a ReLU after it can become its fused activation
     CONVOLVES = auto()  # padding before it can become its own
+    BY_CHANNEL = auto()  # each index of its source's last axis gives the same index of its result, whatever the others
     HYBRID = auto()  # it may have integer weights and compute in float
     OF_SHAPE = auto()  # its result does not depend on its operand's values
     FOLDS_SCALES = auto()  # its folding knows what to do with quantised tensors
@@ -147,8 +152,8 @@ def _fits(value: Any, declared: Any) -> bool:
     kind = declared if isinstance(declared, type) else type(declared)
     if issubclass(kind, str | tuple):
         return isinstance(value, str) and (kind is not tuple or value in declared)
-    if kind is list:
-        return isinstance(value, list | tuple) and all(_fits(item, int) for item in value)
+    if issubclass(kind, list):
+        return isinstance(value, list | tuple) and all(_fits(item, float if kind is Reals else int) for item in value)
     if kind is float:
         return not 3.4028235e38 < abs(value) < math.inf if isinstance(value, float) else _fits(value, int)
     return isinstance(value, Integral | np.bool_) and -(2**31) <= int(value) < 2**32

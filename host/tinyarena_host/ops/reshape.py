@@ -115,6 +115,10 @@ define_move(
 )
 
 
+# These do not run, but their shapes let the user make the noise an input.
+define("RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM", shape=lambda op: sizes(op.source))
+
+
 @lowers("RESHAPE", "SQUEEZE", "EXPAND_DIMS", types=ALL_TYPES)
 def lower_reshape(builder: Builder, op: Operator) -> None:
     copy_out(builder, Strided.of(op.source), op.output)

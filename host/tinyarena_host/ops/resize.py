@@ -16,7 +16,7 @@ from ..program.builder import Builder
 from ..program.steps import Argument
 from .gather import emit_gather
 from .int8.rules import Inheriting
-from .registry import ALL_TYPES, lowers
+from .registry import ALL_TYPES, Trait, lowers
 from .shared.quant import require_one_type
 from .shared.rules import define_move
 from .shared.strided import Strided, copy_out
@@ -33,7 +33,9 @@ def _shape(op: Operator) -> Shape:
 
 
 _OPTIONS = {"align_corners": False, "half_pixel_centers": False}
-_define = partial(define_move, operands="source:4 size", options=_OPTIONS, shape=_shape)
+_define = partial(
+    define_move, operands="source:4 size", options=_OPTIONS, traits=Trait.MOVES | Trait.BY_CHANNEL, shape=_shape
+)
 _define("RESIZE_BILINEAR", table=15, int8=Inheriting())
 _define("RESIZE_NEAREST_NEIGHBOR", table=74)
 

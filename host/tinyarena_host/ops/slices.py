@@ -9,18 +9,19 @@ import numpy as np
 from tinyarena.kernels.memory import copy_bytes
 
 from ..graph import Operator, Shape, Tensor
-from ..graph.operands import expect, values_of
+from ..graph.operands import around_axis, expect, new_constant, values_of, with_size
 from ..program.builder import Builder
 from ..program.steps import Argument
 from .gather import Coordinate, emit_offsets
 from .int8.rules import Joining
 from .registry import ALL_TYPES, lowers
 from .shared.quant import require_one_type, require_size
-from .shared.rules import define_move
+from .shared.rules import define_move, part_like
 from .shared.slicing import MASKS, selected_shape, selection
 from .shared.strided import Strided, copy_displaced, copy_out
 
 _COST_PER_BYTE = 6
+_MOST_SLICED_DIMENSIONS = 4  # by TFLM
 
 
 def _updated_shape(op: Operator) -> Shape:
@@ -30,9 +31,27 @@ def _updated_shape(op: Operator) -> Shape:
     return shape
 
 
+def _export_slice(op: Operator) -> list[Operator]:
+    """One axis at a time, where TFLM's limit on dimensions or its lack of ellipses and new axes demands it."""
+    is_plain = not (op.options["ellipsis_mask"] or op.options["new_axis_mask"])
+    if (is_plain and len(op.source.shape) <= _MOST_SLICED_DIMENSIONS) or not op["start"].is_constant:
+        return [op]
+    current, shape, operators = op.source, op.source.shape, []
+    for axis, entry in enumerate(entry for entry in selection(op) if entry is not None):
+        picks = np.arange(shape[axis])[entry].reshape(-1)
+        if not np.array_equal(picks, range(shape[axis])):
+            outer, _, inner = sizes = around_axis(shape, axis)
+            before, after = part_like(current, sizes), part_like(current, (outer, len(picks), inner))
+            operators.append(Operator("RESHAPE", [current], [before]))
+            operators.append(Operator("GATHER", [before, new_constant(picks)], [after], {"axis": 1}))
+            current, shape = after, with_size(shape, axis, len(picks))
+    return [*operators, Operator("RESHAPE", [current], op.outputs)]
+
+
+_OPTIONS = MASKS | {"offset": False}
 _define_slice = partial(define_move, shape=selected_shape, fold=lambda op: values_of(op.source)[selection(op)])
 _define_slice("SLICE", operands="source start sizes")
-_define_slice("STRIDED_SLICE", operands="source start end strides", options=MASKS | {"offset": False}, table=32)
+_define_slice("STRIDED_SLICE", operands="source start end strides", options=_OPTIONS, table=32, export=_export_slice)
 define_move("DYNAMIC_UPDATE_SLICE", operands="source update start", shape=_updated_shape, int8=Joining())
 
 

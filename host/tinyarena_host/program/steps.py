@@ -25,6 +25,7 @@ _TYPECODES = {
     "i8": "q",
     "u8": "Q",
     "f4": "f",
+    "c8": "q",  # kernels only move it
 }
 
 

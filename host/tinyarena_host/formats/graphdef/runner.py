@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from ...graph import Tensor
-from ...graph.errors import CUT_IT_OFF, Unsupported
+from ...graph.errors import CUT_IT_OFF, Unsupported, random_numbers
 from ...graph.limits import MOST_NESTING, MOST_OPERATORS, Damaged
 from ...graph.operands import expect
 from ..translate.expander import Expander
@@ -31,7 +31,7 @@ def refusal_of(node: Node, functions: Mapping[str, Routine]) -> Unsupported | No
     if node.kind in _VARIABLES:
         return Unsupported("it is a variable, so the graph is not frozen and holds no weights", _FREEZE)
     if node.kind.startswith("Random"):
-        return Unsupported("random numbers are not supported", "Export the model for inference, without dropout")
+        return random_numbers(f"{node.name}:0")
     if node.kind in IMPORTERS or node.kind in functions or node.kind in (*LOOPS, *_CONDITIONS, *_CALLS):
         return None
     return Unsupported("this TensorFlow operator is not supported", CUT_IT_OFF)

@@ -8,12 +8,13 @@ from ...graph import Graph, Operator, Tensor, limits
 from ...graph.errors import TinyArenaError
 from ...graph.limits import Damaged
 from ..flatbuffer import Table, pick, root_table
-from .circle_operators import defer_own_operator
+from ..labels import read_labels
 from .composite import inline
 from .dialect import Dialect
-from .labels import read_labels
+from .flex import defer_flex
 from .opcodes import CIRCLE_OPERATORS
 from .options import SUBGRAPH_OPTIONS, builtin_options, custom_options
+from .rewritten import defer_rewrite
 from .tensors import TensorReader
 
 _OPCODES, _SUBGRAPHS, _BUFFERS, _METADATA, _SIGNATURES = 1, 2, 4, 6, 7  # Model
@@ -102,10 +103,9 @@ class _ModelReader:
         if kind == "ethos-u":  # its scratch operands have no source, which would pass for damage
             op.inputs = [tensors[number] for number in table.integers(_INPUTS) if number in tensors.computed]
         op.subgraphs = [self.subgraph(op.options.pop(option), callers) for option in SUBGRAPH_OPTIONS.get(kind, ())]
-        if self._dialect.is_circle:
-            return defer_own_operator(op)
-        _mend_old_hybrid_weights(op)
-        return op
+        if not self._dialect.is_circle:
+            _mend_old_hybrid_weights(op)
+        return defer_flex(op, self._custom_bytes(table)) if is_custom else defer_rewrite(op)
 
     def _custom_bytes(self, table: Table) -> memoryview:
         offset = table.scalar(_LARGE_OPTIONS_OFFSET, "Q")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from flatbuffers import flexbuffers
 
 from ...graph.limits import Damaged
-from ...ops.registry import ACTIVATION, DEFINITIONS, TYPE, Definition
+from ...ops.registry import ACTIVATION, DEFINITIONS, TYPE, Definition, Reals
 from ..flatbuffer import Table, printable
 from .dialect import Dialect
 
@@ -28,6 +28,9 @@ _OWN_TABLES: dict[str, tuple[int, Mapping[str, Any]]] = {
     "IF": (92, dict.fromkeys(SUBGRAPH_OPTIONS["IF"], 0)),
     "WHILE": (93, dict.fromkeys(SUBGRAPH_OPTIONS["WHILE"], 0)),
     "CALL_ONCE": (103, dict.fromkeys(SUBGRAPH_OPTIONS["CALL_ONCE"], 0)),
+    "LOCAL_RESPONSE_NORMALIZATION": (13, {"radius": 0, "bias": 0.0, "alpha": 0.0, "beta": 0.0}),
+    "FAKE_QUANT": (58, {"min": 0.0, "max": 0.0, "num_bits": 0, "narrow_range": False}),
+    "CONV_3D_TRANSPOSE": (106, DEFINITIONS["CONV_3D"].options),
     # Circle only
     "ROPE": (249, {"mode": ("GPT_NEOX", "GPT_J")}),
     "RMS_NORM": (250, {"epsilon": 0.0}),
@@ -77,6 +80,8 @@ def builtin_options(kind: str, operator: Table | None, dialect: Dialect) -> dict
 def _read_field(table: Table | None, field: Field) -> Any:
     if field.choices:
         return field.choices.get(table.scalar(field.slot, "b") if table else 0)
+    if field.kind is Reals:
+        return table.array(field.slot, "f").tolist() if table else []
     if field.kind not in _SCALAR_CODES:
         return (table.string if field.kind is str else table.integers)(field.slot) if table else field.kind()
     absent = int(field.name in _ONE_IF_ABSENT)

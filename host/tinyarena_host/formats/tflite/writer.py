@@ -10,9 +10,10 @@ import numpy as np
 from flatbuffers import flexbuffers
 
 from ...graph import Array, Graph, Operator, Quantisation, Tensor
-from ...ops.registry import definition_of
+from ...ops.registry import Reals, definition_of
 from .dialect import TFLITE
 from .options import SUBGRAPH_OPTIONS, Field, table_of
+from .support import needs_litert
 
 _SCHEMA_VERSION = 3
 _ALIGNMENT = 16
@@ -28,6 +29,16 @@ _OFFSET = "UOffsetTRelative"
 def write_tflite(graph: Graph) -> bytes:
     """`graph` is simplified, and can run."""
     return _Writer(_legalised(graph)).finish()
+
+
+def export_notes(graph: Graph) -> list[str]:
+    """How the file that `write_tflite` gives differs from the model, or asks more than TFLM has."""
+    notes = []
+    if lacking := sorted({needs_litert(op) or "" for part in _legalised(graph).walk() for op in part.operators} - {""}):
+        notes.append(f"The saved TFLite file has {', '.join(lacking)}, so it needs LiteRT: TFLM may not run it.")
+    if any(op.kind == "TinyarenaReset" for op in graph.operators):
+        notes.append("A TFLite file cannot say --stateless, so reset its interpreter before each inference.")
+    return notes
 
 
 def _legalised(graph: Graph) -> Graph:
@@ -108,6 +119,8 @@ class _Writer:
             return "Int8", next(code for code, name in field.choices.items() if name == value)
         if field.kind in _SCALAR_KINDS:
             return _SCALAR_KINDS[field.kind], value
+        if field.kind is Reals:
+            return self._vector(np.array(value, "<f4"))
         return self._string(value) if field.kind is str else self._integers(value)
 
     def _opcode(self, kind: str) -> _Field:

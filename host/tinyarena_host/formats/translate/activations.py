@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ...graph import Tensor
+import numpy as np
+
+from ...graph import Array, Tensor
 from ...graph.arithmetic import ACTIVATION_LIMITS
-from ...graph.operands import number
+from ...graph.operands import expect, number
 from .expander import Expander
 
 _SELU_SCALE = 1.0507009873554805
@@ -69,6 +71,18 @@ def erf(e: Expander, x: Tensor) -> Tensor:
     for coefficient in reversed(lower):
         total = e.op("ADD", e.op("MUL", squared, total), coefficient)
     return e.op("TANH", e.op("MUL", bounded, total))
+
+
+def fake_quantise(e: Expander, x: Tensor, low: Array, high: Array, bits: int, is_narrow: bool) -> Tensor:
+    """Round to a grid that is nudged to hold zero."""
+    expect(2 <= bits <= 16 and np.all(low < high), "its range is empty, or its number of bits is not from 2 to 16")
+    first, last = np.float32(is_narrow), np.float32(2**bits - 1)
+    step = (high - low) / (last - first)
+    zero = np.floor(np.clip(first - low / step, first, last) + np.float32(0.5))
+    start, end = e.constant((first - zero) * step), e.constant((last - zero) * step)
+    shifted = e.op("SUB", e.op("MAXIMUM", e.op("MINIMUM", x, end), start), start)
+    level = e.op("FLOOR", e.op("ADD", e.op("MUL", shifted, e.constant(1 / step, np.float32)), 0.5))
+    return e.op("ADD", e.op("MUL", level, e.constant(step)), start)
 
 
 def power(e: Expander, x: Tensor, exponent: float) -> Tensor:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from ...graph import Array, Graph
+from ..observation import Evaluate
 from ..simplify.prune import prune_all
 from .balance import separate_unequal_inputs
 from .calibration import calibrate, check_samples
 from .conversion import Converter
-from .observation import Evaluate
 from .report import describe
 
 __all__ = ["quantise"]

@@ -14,7 +14,7 @@ from ...graph.operands import new_constant
 from ...ops.int8.grids import NOTHING, Range, finite, is_float
 from ...ops.int8.scope import Calibration
 from ...ops.registry import is_weighted
-from .observation import Evaluate, observe
+from ..observation import Evaluate, observe
 
 _MOST_BYTES_AT_ONCE = 256 << 20
 _FEWEST_TURNS = 8  # a compound operator also repeats a name, a few times

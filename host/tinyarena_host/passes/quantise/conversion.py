@@ -13,7 +13,7 @@ from ...ops.int8.grids import Grid, is_float
 from ...ops.int8.scope import Calibration, Scope
 from ...ops.int8.weights import WeightQuantiser
 from ...ops.lowering import lower_operator
-from ...ops.registry import definition_of
+from ...ops.registry import definition_of, is_weighted
 from ...ops.state import variable_name
 from ...program.builder import Builder
 from .choice import choose_grids
@@ -21,6 +21,7 @@ from .choice import choose_grids
 NO_INT8_FORM = "there is no int8 form"
 _STEERED_BY_FLOATS = "rounding could change how often it repeats"
 _NEVER_RAN = "the calibration data never ran a part of it"
+_BECOMES_INDICES = "its values become whole numbers, such as tokens, which rounding would change"
 _SHARES_STATE = "it shares state with a part that stays float"
 
 _VARIABLE_ACCESS = ("READ_VARIABLE", "ASSIGN_VARIABLE")
@@ -35,6 +36,7 @@ class Converter:
         self._calibration = calibration
         self._weights = WeightQuantiser()
         self._variables = self._variable_grids()
+        self._exact = _exact_tensors(graph)
 
     def convert(self) -> Graph:
         return self._convert(self._graph, [None] * len(self._graph.inputs), [None] * len(self._graph.outputs))
@@ -45,8 +47,11 @@ class Converter:
         demands |= {op: self._loop_grids(op) for op in graph.operators if op.kind == "WHILE"}
         scope = Scope(self._calibration, self._weights)
         choose_grids(graph, scope, demands)
-        inputs = [scope.result(tensor, grid) for tensor, grid in zip(graph.inputs, input_grids, strict=True)]
-        scope.integers.update((old, new) for old, new in zip(graph.inputs, inputs, strict=True) if is_float(old))
+        inputs = [
+            tensor if tensor in self._exact else scope.result(tensor, grid)
+            for tensor, grid in zip(graph.inputs, input_grids, strict=True)
+        ]
+        scope.integers.update((old, new) for old, new in zip(graph.inputs, inputs, strict=True) if new is not old)
         for op in graph.operators:
             self._add(scope, op)
         outputs = [scope.as_int8(tensor, grid) for tensor, grid in zip(graph.outputs, output_grids, strict=True)]
@@ -75,6 +80,8 @@ class Converter:
 
     def _integer_form(self, scope: Scope, op: Operator) -> Operator | str:
         """The int8 operator, or why there is none."""
+        if _makes_whole_numbers(op) or self._exact.intersection(op.outputs):
+            return _BECOMES_INDICES
         if op.subgraphs:
             return self._reason_to_leave(op) or self._with_subgraphs(scope, op)
         if op.kind in _VARIABLE_ACCESS:
@@ -141,6 +148,22 @@ class Converter:
                 grid = Grid.symmetric(held) if initialisers.isdisjoint(group) else Grid.covering(held)
                 grids.update(dict.fromkeys(group, grid))
         return grids
+
+
+def _makes_whole_numbers(op: Operator) -> bool:
+    return op.kind in ("CAST", "BUCKETIZE") and is_float(op.source) and op.output.dtype.kind in "iu"
+
+
+def _exact_tensors(graph: Graph) -> set[Tensor]:
+    """The floats that become whole numbers with no layer or state in between, and so must keep their very values."""
+    needed: set[Tensor] = set()
+    exact = set()
+    for op in reversed(graph.operators):
+        is_plain = not (is_weighted(op) or op.subgraphs or op.kind in _VARIABLE_ACCESS)
+        if _makes_whole_numbers(op) or (is_plain and needed.intersection(op.outputs)):
+            exact |= needed.intersection(op.outputs)
+            needed.update(tensor for tensor in present(op) if is_float(tensor))
+    return exact | needed.intersection(graph.inputs)
 
 
 def _accessed(op: Operator) -> Tensor:

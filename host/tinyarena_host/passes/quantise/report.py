@@ -13,8 +13,8 @@ from ...ops.int8.grids import Grid, is_float, to_reals
 from ...ops.int8.rules import Selecting
 from ...ops.int8.scope import Calibration
 from ...ops.registry import definition_of, is_weighted
+from ..observation import Evaluate, observe
 from .conversion import Converter
-from .observation import Evaluate, observe
 
 _LAYERS_NAMED = 3
 _LARGE_ERROR = 0.15
@@ -31,7 +31,7 @@ def describe(
 ) -> list[str]:
     count = len(samples[0])
     inputs = [
-        to_integers(values, new.scale, new.zero_point) if is_float(old) else values
+        to_integers(values, new.scale, new.zero_point) if is_float(old) and not is_float(new) else values
         for values, old, new in zip(samples, original.inputs, quantised.inputs, strict=True)
     ]
     present = set(quantised.tensors())

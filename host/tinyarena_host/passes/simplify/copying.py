@@ -15,4 +15,4 @@ def copy_graph(graph: Graph) -> Graph:
         for op in graph.operators
     ]
     inputs, outputs = ([copies[tensor] for tensor in ends] for ends in (graph.inputs, graph.outputs))
-    return Graph(inputs, outputs, operators, list(graph.labels), list(graph.problems), list(graph.notes))
+    return Graph(inputs, outputs, operators, list(graph.labels), list(graph.problems), list(graph.notes), graph.dead)

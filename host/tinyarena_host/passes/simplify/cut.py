@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ...graph import Graph, Tensor
 from ...graph.errors import TinyArenaError
-from ...graph.operands import is_fixed
+from ...graph.operands import is_fixed, present
 from .copying import copy_graph
 from .inputs import fix_input_shapes
 from .prune import prune
@@ -22,7 +22,7 @@ def cut(graph: Graph, from_names: Sequence[str], to_names: Sequence[str]) -> Non
     """The named tensors become the inputs, followed by those of the model's own inputs that are still needed."""
     starts = list(dict.fromkeys(_find(graph, name, "--from-tensor") for name in from_names))
     graph.outputs = [_find(graph, name, "--to-tensor") for name in to_names] or graph.outputs
-    if not all(map(is_fixed, starts)):
+    if not all(is_fixed(start) and start.shape for start in starts):  # an empty shape may be an unknown one
         _infer_from_upstream(graph, starts)
     for tensor in starts:
         tensor.data, tensor.is_variable = None, False
@@ -52,10 +52,16 @@ def _infer_from_upstream(graph: Graph, starts: list[Tensor]) -> None:
     prune(upstream, keep_all_state=False)
     fix_input_shapes(upstream, ())
     Settler(shapes_are_original=True).settle_graph(upstream)
+    settled = set(upstream.inputs)
+    for op in upstream.operators:
+        settled.update(op.outputs if all(x.is_constant or (x in settled and is_fixed(x)) for x in present(op)) else ())
+    settled.update(x for x in upstream.outputs if x.is_constant)
     for start, inferred in zip(starts, upstream.outputs, strict=True):
-        if is_fixed(inferred) and not is_fixed(start):
+        if is_fixed(start) and not start.shape:
+            start.shape, start.has_shape = inferred.shape, is_fixed(inferred) and inferred in settled
+        elif is_fixed(inferred) and not is_fixed(start):
             # Only the batch size was assumed. Where the file leaves it open, --shape may still choose it.
-            is_open_batch = start.has_shape and len(start.shape) == len(inferred.shape) and inferred.shape[0] == 1
+            is_open_batch = start.has_shape and len(start.shape) == len(inferred.shape) and inferred.shape[:1] == (1,)
             start.shape = start.shape[:1] + inferred.shape[1:] if is_open_batch else inferred.shape
             start.has_shape = True
             start.dtype, start.quantisation = inferred.dtype, inferred.quantisation  # only guessed while deferred

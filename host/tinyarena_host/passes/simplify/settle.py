@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,8 +10,9 @@ import numpy as np
 from ...graph import Graph, Operator, Tensor, limits
 from ...graph.deferred import Deferred
 from ...graph.errors import BadOperands, Problem, Unsupported
-from ...graph.operands import expect, is_fixed, present
+from ...graph.operands import expect, is_fixed, new_constant, present
 from ...ops.registry import check_operator
+from .copying import copy_graph
 from .fold import fold
 from .shapes import infer_shapes
 from .tensor_lists import fuse_list_writes
@@ -80,6 +82,9 @@ class Settler:
         self._expanded.spend(len(settled) - count)
 
     def _settle_subgraphs(self, op: Operator) -> None:
+        expect(len(op.subgraphs) == (1 if op.kind == "CALL_ONCE" else 2), "it lacks a subgraph")
+        if op.kind == "WHILE":
+            self._size_empty_lists(op)
         _bind_arguments(op)
         for subgraph in op.subgraphs:
             self.settle_graph(subgraph)
@@ -94,16 +99,36 @@ class Settler:
                 cause = f"the shape of '{output.name}' depends on data: {list(one.shape)} or {list(other.shape)}"
                 raise Unsupported(cause, _FIXED_SHAPES)
             output.shape, output.has_shape = one.shape, one.has_shape
+            output.dtype = one.dtype if output.dtype.hasobject else output.dtype
+
+    def _size_empty_lists(self, loop: Operator) -> None:
+        """A tensor list that a loop fills arrives empty. A trial on a copy shows what shape its items have."""
+        arguments = zip(loop.subgraphs[1].inputs, present(loop), strict=False)
+        empty = [
+            at for at, (parameter, argument) in enumerate(arguments) if parameter.dtype.hasobject and not argument.size
+        ]
+        if not empty:
+            return
+        trial = replace(loop, inputs=[*loop.inputs], outputs=[*map(replace, loop.outputs)])
+        trial.subgraphs = [*map(copy_graph, loop.subgraphs)]
+        results = trial.subgraphs[1].outputs
+        _bind_arguments(trial)
+        self.settle_graph(trial.subgraphs[1])
+        for place in (place for place in empty if is_fixed(results[place])):
+            self.work.spend(results[place].byte_size)
+            loop.inputs[place] = new_constant(
+                np.zeros(results[place].shape, results[place].dtype), results[place].dtype
+            )
 
 
 def _bind_arguments(op: Operator) -> None:
     """Give the subgraphs' inputs their shapes, and move constant arguments inside, where they can be folded."""
-    expect(len(op.subgraphs) == (1 if op.kind == "CALL_ONCE" else 2), "it lacks a subgraph")
     first = 1 if op.kind == "IF" else 0
     arguments = present(op)[first:]
     for subgraph in op.subgraphs:
         expect(len(subgraph.inputs) == len(arguments), "it and its subgraphs differ in their inputs")
         for parameter, argument in zip(subgraph.inputs, arguments, strict=True):
+            parameter.dtype = argument.dtype if parameter.dtype.hasobject else parameter.dtype  # a list is a tensor now
             expect(parameter.dtype == argument.dtype, f"'{argument.name}' and '{parameter.name}' differ in type")
             if not (is_fixed(parameter) and parameter.shape and parameter.size == argument.size):
                 parameter.shape, parameter.has_shape = argument.shape, True
@@ -124,6 +149,7 @@ def _bind_constants(tensors: list[Tensor], arguments: list[Tensor], constants: s
     """Make the tensors at these positions constants, and return the others."""
     for index in constants:
         tensor, constant = tensors[index], arguments[index]
+        tensor.dtype = constant.dtype if tensor.dtype.hasobject else tensor.dtype
         expect(tensor.dtype == constant.dtype, f"'{constant.name}' and '{tensor.name}' differ in type")
         tensor.shape, tensor.has_shape, tensor.data = constant.shape, True, constant.data
         tensor.quantisation = tensor.quantisation or constant.quantisation

@@ -8,7 +8,7 @@ from ...graph import OPEN, Operator, Shape, Tensor
 from ...graph.errors import TinyArenaError, Unsupported
 from ...graph.limits import check_shape
 from ...graph.operands import NotConstant, expect, is_fixed
-from ...ops.registry import Trait, definition_of, has
+from ...ops.registry import DEFINITIONS, Trait, definition_of, has
 
 
 def infer_shapes(op: Operator, check_declared: bool) -> None:
@@ -39,6 +39,9 @@ def infer_shapes(op: Operator, check_declared: bool) -> None:
 
 
 def _keep_declared_shapes(op: Operator) -> None:
+    if op.kind not in DEFINITIONS:  # old converters write an empty shape for one that they do not know
+        for output in op.outputs:
+            output.has_shape &= bool(output.shape)
     if not all(output.has_shape for output in op.outputs):
         return  # an operator that has no rule and no declared shape has no lowering either, which will say so
     for output in op.outputs:

@@ -64,6 +64,11 @@ def _power(e: Expander, node: Node, x: Tensor, exponent: Tensor) -> Tensor:
     return activations.power_of(e, x, exponent)
 
 
+@imports("Atan2")
+def _angle(e: Expander, node: Node, y: Tensor, x: Tensor) -> Tensor:
+    return e.op("ATAN2", y, x)
+
+
 @imports("AddN")
 def _add_n(e: Expander, node: Node, first: Tensor, *terms: Tensor) -> Tensor:
     return reduce(lambda total, term: e.op("ADD", total, term), terms, first)

@@ -11,6 +11,7 @@ from ....graph.operands import expect, integers
 from ...translate import layers, movement
 from ...translate.expander import Expander
 from ...translate.layers import TO_NCHW, TO_NHWC, Window
+from ...translate.volumes import pool_3d
 from ..nodes import Node
 from .registry import imports
 
@@ -80,6 +81,18 @@ def _pool(e: Expander, node: Node, x: Tensor, size: Tensor | None = None, stride
     extent = _spatial(node, integers(size) if size else node.integers("ksize"))
     window = _window(node, integers(strides) if strides else ())
     return _leave(e, node, layers.pool(e, kind, _enter(e, node, x), extent, window))
+
+
+@imports("MaxPool3D", "AvgPool3D", ranks="5")
+def _pool_3d(e: Expander, node: Node, x: Tensor) -> Tensor:
+    order = (0, 2, 3, 4, 1) if _is_channels_first(node) else (0, 1, 2, 3, 4)
+    expect(len(node.integers("ksize")) == len(node.integers("strides")) == 5, "its window does not fit five axes")
+    size, strides = ([node.integers(name)[axis] for axis in order] for name in ("ksize", "strides"))
+    if {*size[::4], *strides[::4]} != {1}:
+        raise Unsupported("its window moves across the batch or the channels", CUT_IT_OFF)
+    kind = "AVERAGE_POOL_2D" if node.kind == "AvgPool3D" else "MAX_POOL_2D"
+    pooled = pool_3d(e, kind, e.transpose(x, order), size[1:4], strides[1:4], node.text("padding"))
+    return e.transpose(pooled, [order.index(axis) for axis in range(5)])
 
 
 @imports("BiasAdd", "BiasAddV1")

@@ -9,6 +9,7 @@ import numpy as np
 from ....graph import Tensor
 from ....graph.errors import Unsupported
 from ....graph.operands import expect, number, values_of
+from ...translate.activations import fake_quantise
 from ...translate.expander import Expander
 from ..nodes import Node
 from .registry import imports
@@ -16,20 +17,11 @@ from .registry import imports
 
 @imports("FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
 def _fake_quantise(e: Expander, node: Node, x: Tensor, *bounds: Tensor) -> Tensor:
-    """Round to a grid that is nudged to hold zero."""
     stated = np.array([node.real("min", -6), node.real("max", 6)], np.float32)
     fits = len(bounds) == 2 and bounds[0].shape == bounds[1].shape and all(b.dtype == np.float32 for b in bounds)
     expect(fits or not bounds, "its range is not two floats of one shape")
     low, high = (values_of(bound) for bound in bounds) if bounds else stated
-    bits = node.integer("num_bits", 8)
-    expect(2 <= bits <= 16 and np.all(low < high), "its range is empty, or its number of bits is not from 2 to 16")
-    first, last = np.float32(node.flag("narrow_range")), np.float32(2**bits - 1)
-    step = (high - low) / (last - first)
-    zero = np.floor(np.clip(first - low / step, first, last) + np.float32(0.5))
-    start, end = e.constant((first - zero) * step), e.constant((last - zero) * step)
-    shifted = e.op("SUB", e.op("MAXIMUM", e.op("MINIMUM", x, end), start), start)
-    level = e.op("FLOOR", e.op("ADD", e.op("MUL", shifted, e.constant(1 / step, np.float32)), 0.5))
-    return e.op("ADD", e.op("MUL", level, e.constant(step)), start)
+    return fake_quantise(e, x, low, high, node.integer("num_bits", 8), node.flag("narrow_range"))
 
 
 @imports("Dequantize")

@@ -1,6 +1,6 @@
-"""Circle's own operators, rewritten as ordinary float ones once their shapes are known.
+"""Circle's own operators and some rare ones of TFLite's, rewritten as ordinary float ones once their shapes are known.
 
-Circle's runtimes have these only in float32, so quantised operands are converted on the way in and out.
+Their runtimes have these only in float32, so quantised operands are converted on the way in and out.
 """
 
 from __future__ import annotations
@@ -13,19 +13,24 @@ import numpy as np
 from ...graph import Operator, Tensor
 from ...graph.deferred import Deferred, Settle
 from ...graph.errors import CUT_IT_OFF, Unsupported
-from ...graph.operands import check_rank, expect
+from ...graph.operands import check_rank, expect, sizes
+from ...graph.window import Slide
+from ..translate.activations import fake_quantise
 from ..translate.expander import Expander
+from ..translate.layers import local_response
 from ..translate.recurrent import check_time_steps, gru_blend
+from ..translate.volumes import convolve_transposed_3d
 
 _Operands = list[Any]  # tensors, with None for one that is optional and absent
 _Rewrite = Callable[[Expander, _Operands, dict[str, Any]], Tensor]
 
 
-def defer_own_operator(op: Operator) -> Operator:
+def defer_rewrite(op: Operator) -> Operator:
     """Any other operator is returned as it is."""
     return Deferred(op.kind, op.inputs, op.outputs, op.options, expand=_expand) if op.kind in _REWRITES else op
 
 
+@np.errstate(all="ignore")
 def _expand(op: Operator, settle: Settle) -> None:
     rewrite, required_inputs, most_inputs = _REWRITES[op.kind]
     is_complete = len(op.outputs) == 1 and all(map(op.optional_input, required_inputs))
@@ -100,7 +105,31 @@ def _split(e: Expander, x: Tensor, parts: int) -> list[Tensor]:
     return e.emit("SPLIT", [e.constant(-1, np.int32), x], x.dtype, None, {"num_splits": parts}, parts)
 
 
+def _local_response(e: Expander, operands: _Operands, options: dict[str, Any]) -> Tensor:
+    check_rank(operands[0], "1+")
+    return local_response(e, operands[0], options["radius"], options["bias"], options["alpha"], options["beta"])
+
+
+def _fake_quantise(e: Expander, operands: _Operands, options: dict[str, Any]) -> Tensor:
+    low, high = np.array([options["min"], options["max"]], np.float32)
+    return fake_quantise(e, operands[0], low, high, options["num_bits"], options["narrow_range"])
+
+
+def _transposed_3d(e: Expander, operands: _Operands, options: dict[str, Any]) -> Tensor:
+    shape, filters, x, *bias = operands
+    check_rank(filters, "5")
+    volume = sizes(shape, 5)[1:4]
+    as_convolution = Operator("CONV_3D", [], [], options)
+    steps = [Slide.of(as_convolution, *axis) for axis in zip("dhw", volume, filters.shape[:3], strict=True)]
+    result = convolve_transposed_3d(e, x, filters, steps)
+    result = e.op("ADD", result, bias[0]) if any(bias) else result
+    return result if as_convolution.activation == "NONE" else e.op(as_convolution.activation, result)
+
+
 _REWRITES: dict[str, tuple[_Rewrite, tuple[int, ...], int]] = {
+    "LOCAL_RESPONSE_NORMALIZATION": (_local_response, (0,), 1),
+    "FAKE_QUANT": (_fake_quantise, (0,), 1),
+    "CONV_3D_TRANSPOSE": (_transposed_3d, (0, 1, 2), 4),
     "INSTANCE_NORM": (_instance_norm, (0, 1, 2), 3),
     "RMS_NORM": (_rms_norm, (0, 1), 3),
     "ROPE": (_rope, (0, 1, 2), 3),

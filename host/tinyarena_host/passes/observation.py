@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ...graph import Array, DType, Graph, Operator, Tensor
+from ..graph import Array, DType, Graph, Operator, Tensor
 
 Evaluate = Callable[[Graph, list[Array]], list[Array]]
 
