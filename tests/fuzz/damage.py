@@ -173,4 +173,7 @@ def _damage_arena(data, random):
     return seal(data[:start] + packed.ljust(size, b"\0") + data[start + size :])
 
 
-_BY_FIELDS = {"tflite": _damage_tflite, "circle": _damage_tflite, "graphdef": _damage_graphdef, "arena": _damage_arena}
+_BY_FIELDS = dict.fromkeys(("tflite", "circle", "rare"), _damage_tflite) | {
+    "graphdef": _damage_graphdef,
+    "arena": _damage_arena,
+}

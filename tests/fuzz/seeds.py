@@ -1,5 +1,7 @@
 """The sound files that the fuzzer damages, by format."""
 
+import io
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from tinyarena_host.compiler.export import arena_of
 from tinyarena_host.project import pipeline
 
 KERAS_EXPORTS = Path(__file__).parents[1] / "keras" / "models"
+USER_MODELS = Path(__file__).parents[1] / "user_files" / "models"
 FOREIGN_BUILDERS = {"graphdef": graphdef_builder, "mindspore": mindspore_builder}
 QUANTISED = {"int8": ("int8", "int32"), "uint8": ("uint8", "int32"), "int16": ("int8", "int64")}
 
@@ -18,7 +21,9 @@ QUANTISED = {"int8": ("int8", "int32"), "uint8": ("uint8", "int32"), "int16": ("
 def seed_files(file_format):
     if file_format in FOREIGN_BUILDERS:
         return list(FOREIGN_BUILDERS[file_format].sample_files().values())
-    return {"tflite": _tflite, "circle": _circle, "arena": _arena}[file_format]()
+    return {"tflite": _tflite, "circle": _circle, "arena": _arena, "container": _containers, "rare": _rare}[
+        file_format
+    ]()
 
 
 def _tflite():
@@ -29,6 +34,22 @@ def _tflite():
 
 def _circle():
     return [*_models(circle=True), _own_operators()]
+
+
+def _rare():
+    return [path.read_bytes() for path in sorted(USER_MODELS.glob("*.tflite"))]
+
+
+def _containers():
+    source, stream = (USER_MODELS / "c_array.h").read_bytes(), io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("sketch/model.cpp"), source)
+        archive.writestr(zipfile.ZipInfo("sketch/model_settings.cpp"), 'char* kCategoryLabels[] = {"a", "b", "c"};')
+    return [
+        source,
+        stream.getvalue(),
+        *((USER_MODELS / name).read_bytes() for name in ("model_zip.zip", "yolo_names.tflite")),
+    ]
 
 
 def _arena():

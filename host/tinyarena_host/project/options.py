@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -32,6 +32,12 @@ def _names(names: str | Sequence[str]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names)
 
 
+def _pairs(pairs: str | Sequence[str] | Mapping[str, str]) -> tuple[str, ...]:
+    spelt = _names([f"{output}={state}" for output, state in pairs.items()] if isinstance(pairs, Mapping) else pairs)
+    require(all(isinstance(pair, str) and "=" in pair for pair in spelt))
+    return spelt
+
+
 def _byte_count(count: str | int) -> int:
     if not isinstance(count, str):
         require(operator.index(count) >= 0)
@@ -45,6 +51,7 @@ def _byte_count(count: str | int) -> int:
 BYTES = Kind(_byte_count, "a number of bytes such as 98304, 96k or 2m")
 _SHAPES = Kind(_shapes, "sizes of at least 1 with commas between them, such as 1,24,24,1")
 _TENSORS = Kind(_names, "the names of tensors")
+_PAIRS = Kind(_pairs, "the names of an output and an input, such as h_out=h_in")
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,13 @@ class BuildOptions(SensorOptions):
         _SHAPES, "1,24,24,1", "fix open dimensions; once for each input", repeated=True
     )
     signature: str | None = option(Kind(str, "a name"), "NAME", "which of a TFLite model's signatures to run")
+    pick: str | None = option(Kind(str, "a name"), "NAME", "which of the models in a zip or in C source to take")
+    integer_io: bool | None = option(SWITCH, None, "drop the QUANTIZE and DEQUANTIZE around an integer model")
+    stateless: bool | None = option(SWITCH, None, "reset the model's state before every inference", kept=True)
+    feed_back: Sequence[str] | None = option(
+        _PAIRS, "OUT=IN", "that output becomes that input in the next inference", repeated=True
+    )
+    softmax: bool | None = option(SWITCH, None, "turn the logits into probabilities")
     max_ram: int | None = option(BYTES, "N", "the fastest plan whose whole heap fits in N, such as 96k", kept=True)
     least_ram: bool | None = option(SWITCH, None, "the plan with the least heap, weights streamed", kept=True)
     stream_input: bool | None = option(SWITCH, None, "keep only a few rows of the first input in RAM", kept=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,13 +12,18 @@ from ..compiler.build import LABELS, NESTED, Build, Equipment, build_graph
 from ..compiler.simulator import evaluate
 from ..files import PathLike, read_file
 from ..formats import read_model
+from ..formats.containers import unpack
+from ..formats.keras_files import SAVED_MODEL
 from ..graph import Graph, limits
 from ..graph.errors import TinyArenaError
-from ..inputs.data import load_samples
+from ..inputs.data import Samples, load_samples
 from ..inputs.sensors.audio import OWN_MODEL, SPEECH, WAVEFORM, is_built_in
 from ..inputs.sensors.audio_frontend import as_frontend
 from ..inputs.sensors.equipment import sensor_equipment
+from ..inputs.sensors.pictures import picture_layout
 from ..inputs.sensors.wake_word import read_wake_word
+from ..passes.channels import remove_dead_channels
+from ..passes.interface import adapt
 from ..passes.quantise import quantise
 from ..passes.simplify import simplify
 from .fitting import with_chosen_plan
@@ -39,7 +45,8 @@ class Project:
 
 
 def read_model_file(path: PathLike) -> bytes:
-    return read_file(path, "model", limits.MOST_FILE_BYTES)
+    saved_model = Path(path, SAVED_MODEL)
+    return read_file(saved_model if os.path.isfile(saved_model) else path, "model", limits.MOST_FILE_BYTES)
 
 
 def prepare(path: PathLike, options: BuildOptions = _NO_OPTIONS, archs: Sequence[str] = ()) -> Build:
@@ -52,16 +59,19 @@ def prepare_bytes(model: bytes, name: str, options: BuildOptions = _NO_OPTIONS, 
 
 
 def open_project(model: bytes, name: str, given: BuildOptions = _NO_OPTIONS) -> Project:
+    model, labels = unpack(model, name, given.pick)
     if arena.is_arena(model):
         contents = arena.read_arena(model, name)
         graph, attachments = contents.graph, contents.attachments
         graph.labels = attachments[LABELS].decode(errors="replace").split("\n") if attachments.get(LABELS) else []
     else:
         graph, attachments = read_model(model, name, given.signature), {}
+    graph.labels = labels or graph.labels
     options, word = _settle_options(BuildOptions.kept_in(attachments, whole=True), given)
     graph = simplify(
         graph, from_tensors=options.from_tensor or (), to_tensors=options.to_tensor or (), shapes=options.shape or ()
     )
+    graph, options = _adapted(graph, options)
     own_frontend = None
     if options.frontend is not None and not is_built_in(options.frontend):
         own_frontend = _read_frontend(given.frontend, attachments.get(NESTED + "frontend"), name)
@@ -84,6 +94,21 @@ def _settle_options(kept: BuildOptions, given: BuildOptions) -> tuple[BuildOptio
     return options, word
 
 
+def _adapted(graph: Graph, options: BuildOptions) -> tuple[Graph, BuildOptions]:
+    switches = {name: bool(getattr(options, name)) for name in ("integer_io", "softmax", "stateless")}
+    adapted = adapt(graph, feed_back=options.feed_back or (), **switches)
+    was_float = {tensor.name for tensor in graph.inputs if tensor.dtype.kind == "f"}
+    first = adapted.inputs[0] if adapted.inputs else None
+    if first and first.quantisation and first.name in was_float and picture_layout(first) and not options.frontend:
+        options = _with_float_pixels(options)
+    return adapted, options
+
+
+def _with_float_pixels(options: BuildOptions) -> BuildOptions:
+    """The float input saw pixels as 0 to 1. The quantised one that replaces it may span more or less than that."""
+    return options if options.pixel_range or options.mean or options.std else replace(options, pixel_range=(0, 1))
+
+
 def _read_frontend(path: str | None, nested_arena: bytes | None, name: str) -> Graph:
     if path is None:
         if nested_arena is None:
@@ -98,22 +123,21 @@ def _read_frontend(path: str | None, nested_arena: bytes | None, name: str) -> G
 
 def finish(project: Project, archs: Sequence[str] = ()) -> Build:
     """Raises ModelRefused if the model cannot run. A limit on RAM must hold on `archs`."""
-    return with_chosen_plan(_calibrated(project), project.options, archs)
-
-
-def _calibrated(project: Project) -> Build:
     build = _equipped(project)
-    if project.options.calibrate is None:
-        return build
-    samples = load_samples(project.options.calibrate, build)
+    if project.options.calibrate is not None:
+        project = _calibrated(project, load_samples(project.options.calibrate, build), build)
+        build = _equipped(project)
+    if (trimmed := remove_dead_channels(project.graph, evaluate)) is not project.graph:
+        build = _equipped(replace(project, graph=trimmed))
+    return with_chosen_plan(build, project.options, archs)
+
+
+def _calibrated(project: Project, samples: Samples, build: Build) -> Project:
     graph = quantise(build.graph, samples.inputs, evaluate)
     graph.notes = list(dict.fromkeys([*project.graph.notes, *samples.notes, *graph.notes]))
     graph.labels = project.graph.labels
-    options = project.options
-    # The float model saw pixels as 0 to 1. Its quantised input spans only what the pictures held, which may be less.
-    if samples.from_pictures and not (options.pixel_range or options.mean or options.std):
-        options = replace(options, pixel_range=(0, 1))
-    return _equipped(replace(project, graph=graph, options=options))
+    options = _with_float_pixels(project.options) if samples.from_pictures else project.options
+    return replace(project, graph=graph, options=options)
 
 
 def _equipped(project: Project) -> Build:
