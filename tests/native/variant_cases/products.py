@@ -11,7 +11,7 @@ INT16_WEIGHTS = Scheme("int16", "int16", "int64", per_channel=True)
 
 
 def weighted(cases, kind, source, filter_shape, axis, out_shape, is_constant=True, **options):
-    weights = cases.weights(filter_shape, axis, is_constant)
+    weights = cases.weights(filter_shape, axis) if is_constant else cases.input(filter_shape, cases.scheme.weights)
     bias = cases.bias(out_shape[-1], source, weights)
     # Now and then the sums are scaled up, which few layers do.
     reach = math.sqrt(math.prod(filter_shape) / out_shape[-1]) * cases.pick([1, 1, 1, 0.002])

@@ -81,7 +81,7 @@ def _add_pairs(
 ) -> tuple[Any, Any, Any, Any]:
     """One product for each lane."""
     value = _input(step, source, 0)
-    first = _add_product(step, first, value, weights[0], _zero_point(step, scaling, 0))
+    first = _add_product(step, first, value, weights[0], zero_point_of(step, scaling, 0))
     if lanes > 1:
         second = _add_lane(step, second, value, source, weights, scaling, 1)
     if lanes > 2:
@@ -95,12 +95,12 @@ def _add_pairs(
 def _add_lane(step: Lanes, total: Any, value: Any, source: Values, weights: Values, scaling: Any, lane: int) -> Any:
     own = _input(step, source, lane) if step.is_depthwise else value
     return _add_product(
-        step, total, own, weights[lane * step.channel_step * step.weight_channel], _zero_point(step, scaling, lane)
+        step, total, own, weights[lane * step.channel_step * step.weight_channel], zero_point_of(step, scaling, lane)
     )
 
 
 @inline
-def _zero_point(step: Lanes, scaling: Any, lane: int) -> int:
+def zero_point_of(step: Lanes, scaling: Any, lane: int) -> int:
     """`scaling` is the first lane's, or the zero point that all share."""
     if step.zero_points == OWN_ZERO_POINTS:
         return int(scaling[lane * step.channel_step * step.scaling_channel + 2])
@@ -108,7 +108,7 @@ def _zero_point(step: Lanes, scaling: Any, lane: int) -> int:
 
 
 @inline
-def _scaling(step: Lanes, channel: int) -> Any:
+def scaling_of(step: Lanes, channel: int) -> Any:
     if step.zero_points == NO_ZERO_POINTS:
         return 0
     if step.zero_points == ONE_ZERO_POINT:
@@ -129,7 +129,7 @@ def _keep(step: Lanes, sums: Ints, lane: int, total: Any) -> None:
 def _sum_lanes(
     step: Lanes, source: Values, weights: Values, sums: Ints, channel: int, lines: int, columns: int, lanes: int
 ) -> None:
-    scaling = _scaling(step, channel)
+    scaling = scaling_of(step, channel)
     a = b = c = d = _nothing(step)
     while lines:
         inputs, taps, runs = source, weights, columns if step.spacing != ADJACENT else 1

@@ -154,7 +154,7 @@ def _floats_in_lanes(step: Step, cpu: Target, room: int) -> Step | None:
 
 
 @board_variant(sum_integer_products)
-def _integers_in_lanes(step: Step, cpu: Target, room: int) -> Step | None:
+def integers_in_lanes(step: Step, cpu: Target, room: int) -> Step | None:
     zeros, is_long = weight_zero_points(step), step.number("is_long")
     constants = {
         **finishing_constants(step, cpu),
