@@ -35,8 +35,19 @@ class Frames:
         self._model = model
         self._settings, self._taps, self._tables = plan_conversion(stored, width, height, format, crop)
         self._size = self._settings[kernels.ROW_BYTES] * height
+        columns, rows = self._settings[kernels.WIDTH], self._settings[kernels.HEIGHT]
+        self._crop = crop or _middle(width, height, columns, rows)
         self._gauge = Gauge()
         self._convert = model._helper("frames.convert_frame:iHB" + model.inputs[0]._typecode.replace("f", "i") * 2)
+
+    def in_frame(self, found: "Any") -> "tuple[Any, ...]":
+        """An object of `Model.detect`, or just its box, with the box in whole pixels of the camera's frame."""
+        x, y, wide, high = found[-4:]
+        left, top, across, down = self._crop
+        scale_x, scale_y = across / self._settings[kernels.WIDTH], down / self._settings[kernels.HEIGHT]
+        start_x, start_y = int(x * scale_x + 0.5), int(y * scale_y + 0.5)
+        end_x, end_y = int((x + wide) * scale_x + 0.5), int((y + high) * scale_y + 0.5)
+        return tuple(found[:-4]) + (left + start_x, top + start_y, end_x - start_x, end_y - start_y)
 
     def load(self, frame: "Any") -> None:
         """Put a frame into the model's input."""

@@ -100,6 +100,12 @@ class Model:
 
         return top(self, count)
 
+    def detect(self, threshold: float = 0.5, overlap: float = 0.45) -> "list[Any]":
+        """A detector's objects, best first, as (label, score, left, top, width, height) in the input's pixels."""
+        from .objects import detect
+
+        return detect(self, threshold, overlap)
+
     def steps(self) -> "Generator[None, None, None]":
         """One inference in short slices."""
         self._check_idle()

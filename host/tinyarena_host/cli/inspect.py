@@ -80,6 +80,10 @@ def _show_costs(summary: dict[str, Any]) -> None:
     if any(step["is_banded"] for step in steps):
         print("* In bands of a few rows at a time. The steps that pace them are not listed.")
     print(f"\n{summary['macs']:,} multiply-accumulates; {summary['weight_bytes']:,} bytes of weights.")
+    if removed := summary["removed_macs"]:
+        share = removed / (removed + summary["macs"])
+        weights = summary["removed_weights"]
+        print(f"Dead channels were removed: {removed:,} multiply-accumulates ({share:.0%}) and {weights:,} weights.")
     peak = summary["peak_step"]
     where = "" if peak is None else f"; step {peak} ({summary['steps'][peak]['operator']}) sets the peak"
     print(f"{summary['tensor_ram_bytes']:,} bytes of RAM for tensors, state and scratch{where}.")

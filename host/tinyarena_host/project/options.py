@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from ..inputs.declaring import PATH, SWITCH, Kind, option, require
+from ..inputs.declaring import PATH, SWITCH, Kind, one_of, option, require
+from ..inputs.sensors.objects import DETECTORS
 from ..inputs.sensors.options import SensorOptions
 
 
@@ -71,6 +72,7 @@ class BuildOptions(SensorOptions):
         _PAIRS, "OUT=IN", "that output becomes that input in the next inference", repeated=True
     )
     softmax: bool | None = option(SWITCH, None, "turn the logits into probabilities")
+    detector: str | None = option(one_of(*DETECTORS), "|".join(DETECTORS), "how the outputs become objects", kept=True)
     max_ram: int | None = option(BYTES, "N", "the fastest plan whose whole heap fits in N, such as 96k", kept=True)
     least_ram: bool | None = option(SWITCH, None, "the plan with the least heap, weights streamed", kept=True)
     stream_input: bool | None = option(SWITCH, None, "keep only a few rows of the first input in RAM", kept=True)

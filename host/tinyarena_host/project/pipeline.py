@@ -27,8 +27,8 @@ from ..passes.interface import adapt
 from ..passes.quantise import quantise
 from ..passes.simplify import simplify
 from .fitting import with_chosen_plan
-from .labels import choose_labels
 from .options import BuildOptions
+from .outputs import describe_outputs
 
 _NO_OPTIONS = BuildOptions()
 
@@ -142,6 +142,6 @@ def _calibrated(project: Project, samples: Samples, build: Build) -> Project:
 
 def _equipped(project: Project) -> Build:
     build = build_graph(project.graph, project.name, bool(project.options.stream_input))
-    labels = choose_labels(project.graph, project.options, project.wake_word)
-    build = build.equipped(labels, Equipment(project.options.attachments()))
+    outputs = describe_outputs(project.graph, project.options, project.wake_word)
+    build = build.equipped(outputs, Equipment(project.options.attachments()))
     return build.equipped(*sensor_equipment(build, project.options, project.own_frontend))

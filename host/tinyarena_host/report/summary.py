@@ -41,6 +41,8 @@ def summarise(build: Build, arch: str | None = None) -> dict[str, Any]:
             for buffer, life in memory.lifetimes.items()
         ],
         "macs": sum(step["macs"] for step in steps),
+        "removed_macs": build.graph.dead.products,
+        "removed_weights": build.graph.dead.weights,
         "weight_bytes": len(build.layout.constants.data),
         "tensor_ram_bytes": tensor_ram_bytes(build),
         "peak_step": peak["index"] if peak else None,

@@ -1,0 +1,57 @@
+"""What a build's outputs mean: the names of its classes and, for a detector, where its objects are."""
+
+from __future__ import annotations
+
+from ..compiler.build import LABELS, Equipment
+from ..graph import Graph, Tensor
+from ..graph.errors import TinyArenaError
+from ..inputs.data import read_labels
+from ..inputs.sensors.objects import Detector, find_detector
+from .options import BuildOptions
+
+
+def describe_outputs(graph: Graph, options: BuildOptions, wake_word: str | None) -> Equipment:
+    """The labels are those of --labels; or else the model's own, if they suit it; or else the wake word."""
+    output = graph.outputs[0]
+    notes: list[str] = []
+    labels = graph.labels if options.labels is None else read_labels(options.labels, notes)
+    if detector := find_detector(graph, options.detector, labels, notes):
+        return _with_objects(graph, detector, labels, options, notes)
+    if options.labels is None and not _suit(labels, output):
+        labels = []
+    elif options.labels is not None and not _suit(labels, output):
+        raise TinyArenaError(
+            f"{options.labels} has {len(labels)} labels, but the output '{output.name}' has the shape {output.shape}. "
+            "Give one label a line for each score, in the model's order. For a detector, add --detector."
+        )
+    if wake_word is not None:
+        if output.size != 1:
+            raise TinyArenaError(
+                f"{options.wake_word} describes a model with one score, and this one has {output.size}. "
+                "Give the microWakeWord model that it came with, or leave out --wake-word."
+            )
+        labels = labels or [wake_word]
+    return Equipment(_attachments(labels), notes=notes)
+
+
+def _with_objects(
+    graph: Graph, detector: Detector, labels: list[str], options: BuildOptions, notes: list[str]
+) -> Equipment:
+    names = detector.names(labels)
+    if names is None and options.labels is not None:
+        raise TinyArenaError(
+            f"{options.labels} has {len(labels)} labels, but the detector has {detector.classes} classes. "
+            "Give one label a line for each, in the model's order, and check the kind that --detector names."
+        )
+    objects = detector.equipment(graph)
+    return Equipment({**objects.attachments, **_attachments(names or [])}, objects.helpers, notes=notes)
+
+
+def _attachments(labels: list[str]) -> dict[str, bytes]:
+    return {LABELS: "\n".join(labels).encode()} if labels else {}
+
+
+def _suit(labels: list[str], output: Tensor) -> bool:
+    """The scores are the last dimension, or all of the output. One probability may stand for two classes."""
+    is_class_number = output.size == 1 and output.dtype.kind == "i" and not output.quantisation
+    return is_class_number or len(labels) in (output.size, *output.shape[-1:]) or (output.size, len(labels)) == (1, 2)
