@@ -51,14 +51,26 @@ def add_others(cases):
     cases.add("GATHER_ND", [image, start], cases.like(image, ()))
 
 
-@pytest.mark.parametrize(("name", "engine"), [("m0", "native"), ("m4", "native"), ("rv32", "native"), ("m4", "python")])
-def test_on_a_board(get_board, name, engine):
-    cases = Cases(70, samples=1)
-    add_elementwise(cases)
-    add_others(cases)
+def add_rare(cases):
+    cases.add("ATAN2", [cases.input((6,), "float32") for _ in range(2)], cases.tensor((6,), "float32"))
+    boxes, scores = (cases.input(shape, "float32", values=cases.random.random(shape)) for shape in ((6, 4), (6,)))
+    limits = [cases.ints(4), *(cases.constant(np.float32(value)) for value in (0.6, 0.1, 0.5))]
+    results = [cases.tensor((4,), "int32"), cases.tensor((4,), "float32"), cases.tensor((), "int32")]
+    cases.add("NON_MAX_SUPPRESSION_V5", [boxes, scores, *limits], results)
+    audio = cases.input((14, 1), "float32", values=cases.random.random((14, 1)))
+    cases.add(
+        "AudioSpectrogram",
+        [audio],
+        cases.tensor((1, 3, 5), "float32"),
+        window_size=6,
+        stride=4,
+        magnitude_squared=False,
+    )
+
+
+def check_on_board(board, arch, engine, cases):
     build = cases.check_on("python", run_litert, tolerance=2e-6)
-    board = get_board(name, heap_kib=256)
-    board.put_files({"all.arena": arena_of(build, [ARCHS[name]] if engine == "native" else [])})
+    board.put_files({"all.arena": arena_of(build, [arch] if engine == "native" else [])})
     board.run(f"from tinyarena import Model\nmodel = Model('all.arena', engine={engine!r})")
     inputs = [values.tobytes() for values in cases.samples[0]]
     board.run(f"for tensor, data in zip(model.inputs, {inputs!r}):\n  tensor.data[:] = data\nmodel.invoke()")
@@ -66,3 +78,18 @@ def test_on_a_board(get_board, name, engine):
     (on_host,) = engines.run(simulate(build, "python"), cases.samples)
     for result, wanted, label in zip(results, on_host, cases.labels, strict=True):
         np.testing.assert_array_equal(np.frombuffer(result, wanted.dtype), wanted.ravel(), label)
+
+
+@pytest.mark.parametrize(("name", "engine"), [("m0", "native"), ("m4", "native"), ("rv32", "native"), ("m4", "python")])
+def test_on_a_board(get_board, name, engine):
+    cases = Cases(70, samples=1)
+    add_elementwise(cases)
+    add_others(cases)
+    check_on_board(get_board(name, heap_kib=256), ARCHS[name], engine, cases)
+
+
+@pytest.mark.parametrize("engine", ["native", "python"])
+def test_rare_operators_on_the_pico(get_board, engine):
+    cases = Cases(71, samples=1)
+    add_rare(cases)
+    check_on_board(get_board("pico"), "armv6m", engine, cases)
