@@ -158,7 +158,7 @@ class ArenaFile:
             found.append((name, element_type, entry[len(entry) - rank :], scale, zero_point, offset))
         return found
 
-    def link(self, section: "array[int]", loader: "Any") -> "Any":
+    def link(self, section: "Any", loader: "Any") -> "Any":
         """The function that a section's machine code is."""
         return loader.link(self.stream, self.blob(section[CODE_AT]), section[CODE_BYTES])
 

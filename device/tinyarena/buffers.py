@@ -1,4 +1,4 @@
-"""Measures the caller's buffers, which native code would otherwise read past."""
+"""The caller's buffers, which native code must not read past, and the caller's streams."""
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,3 +30,13 @@ class Gauge:
             self.holds_floats = isinstance(buffer[0], float)
             self._buffer = buffer
         return len(buffer) * self.item_size
+
+
+def read_fully(source: "Any", view: memoryview) -> None:
+    """Only a short read allocates."""
+    done = 0
+    while done < len(view):
+        count = source.readinto(view[done:] if done else view)
+        if not count:
+            raise ValueError("the source ended early, or its readinto() returns no count")
+        done += count

@@ -2,9 +2,10 @@
 
 from array import array
 
-from .buffers import Gauge
+from .buffers import Gauge, read_fully
 from .errors import ArenaError
 from .kernels import frames as kernels
+from .kernels.convert import COPY_HELPER
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,11 +35,21 @@ class Frames:
             raise ArenaError("the model's input is no picture, or its arena is old: deploy it again")
         self._model = model
         self._settings, self._taps, self._tables = plan_conversion(stored, width, height, format, crop)
-        self._size = self._settings[kernels.ROW_BYTES] * height
         columns, rows = self._settings[kernels.WIDTH], self._settings[kernels.HEIGHT]
         self._crop = crop or _middle(width, height, columns, rows)
+        settings, tensor = self._settings, model.inputs[0]
+        self._height = height
         self._gauge = Gauge()
-        self._convert = model._helper("frames.convert_frame:iHB" + model.inputs[0]._typecode.replace("f", "i") * 2)
+        self._convert = model._helper("frames.convert_frame:iHB" + tensor._typecode.replace("f", "i") * 2)
+        self._frame: Any = None
+        self._fifo: _Fifo | None = None
+        self._is_planar = settings[kernels.CHANNELS] > settings[kernels.PIXEL_STRIDE]
+        self._line: bytearray | None = None  # one of a streamed input's rows, on its way to the band
+        if len(tensor.data) < len(tensor) * tensor._itemsize:
+            self._line = bytearray(settings[kernels.WIDTH] * settings[kernels.CHANNELS] * tensor._itemsize)
+            self._copy = model._helper(COPY_HELPER)
+            if self._is_planar:
+                settings[kernels.CHANNEL_STRIDE] = settings[kernels.WIDTH]
 
     def in_frame(self, found: "Any") -> "tuple[Any, ...]":
         """An object of `Model.detect`, or just its box, with the box in whole pixels of the camera's frame."""
@@ -50,12 +61,83 @@ class Frames:
         return tuple(found[:-4]) + (left + start_x, top + start_y, end_x - start_x, end_y - start_y)
 
     def load(self, frame: "Any") -> None:
-        """Put a frame into the model's input."""
-        self._model._check_idle()
-        size = self._gauge.byte_size(frame)
-        if size != self._size:
-            raise ValueError("the frame has %d bytes, not %d: check its size and format" % (size, self._size))
-        self._convert(self._settings, self._taps, frame, self._tables, self._model.inputs[0].data)
+        """Put a frame into the model's input: a buffer, or anything with `readinto`.
+
+        If the input is streamed, the next inference does that, so the frame must stay as it is until then.
+        """
+        model, settings = self._model, self._settings
+        model._check_idle()
+        if hasattr(frame, "readinto"):
+            if self._line and self._is_planar:
+                raise ValueError("a streamed input with its channels first reads each row three times: give a buffer")
+            self._fifo = self._fifo or _Fifo(model, settings, self._height)
+            self._fifo.begin(frame)
+            frame = self._fifo
+        else:
+            size, wanted = self._gauge.byte_size(frame), settings[kernels.ROW_BYTES] * self._height
+            if size != wanted:
+                raise ValueError("the frame has %d bytes, not %d: check its size and format" % (size, wanted))
+        settings[kernels.FRAME_TOP] = settings[kernels.ROW_END] = 0
+        if self._line:
+            self._frame, model._feeder.waiting = frame, self
+        elif frame is self._fifo:
+            for row in range(settings[kernels.HEIGHT]):
+                self._make_rows(frame, row, row + 1, model.inputs[0].data)
+        else:
+            self._make_rows(frame, 0, settings[kernels.HEIGHT], model.inputs[0].data)
+
+    def fill_band(self, start: int, end: int) -> None:
+        """As the source of a streamed input."""
+        settings, line, band = self._settings, self._line, self._model.inputs[0].data
+        assert line
+        rows, planes = settings[kernels.HEIGHT], settings[kernels.CHANNELS] if self._is_planar else 1
+        run, at = len(line) // planes, start
+        while at < end:
+            row, count = at // run % rows, min(run - at % run, end - at)
+            if row + 1 != settings[kernels.ROW_END]:
+                settings[kernels.TARGET_TOP] = row
+                self._make_rows(self._frame, row, row + 1, line)
+            self._copy(line, at // (run * rows) * run + at % run, band, at - start, count)
+            at += count
+        if end == len(line) * rows:
+            self._frame = None  # so that its RAM is free for the next
+
+    def _make_rows(self, frame: "Any", first: int, end: int, target: "Any") -> None:
+        settings, taps = self._settings, self._taps
+        settings[kernels.FIRST_ROW] = first
+        settings[kernels.ROW_END] = end
+        if frame is not self._fifo:
+            self._convert(settings, taps, frame, self._tables, target)
+            return
+        at = (settings[kernels.WIDTH] + first) * settings[kernels.TAP_WORDS]
+        settings[kernels.FRAME_TOP] = top = taps[at + kernels.FIRST]
+        frame.hold(top, top + taps[at + kernels.COUNT])
+        self._convert(settings, taps, frame.rows, self._tables, target)
+        if end == settings[kernels.HEIGHT]:
+            frame.hold(self._height, self._height)  # the rest, so that the next frame starts at its top
+
+
+class _Fifo:
+    """Keeps those few rows of a stream that lie under one row of the input."""
+
+    def __init__(self, model: "Model", settings: "array[int]", height: int) -> None:
+        self._size = size = settings[kernels.ROW_BYTES]
+        self.rows = bytearray(size * min(settings[kernels.TAP_WORDS] - kernels.WEIGHTS, height))
+        self._views = [memoryview(self.rows)[at : at + size] for at in range(0, len(self.rows), size)]
+        self._copy = model._helper(COPY_HELPER)
+
+    def begin(self, stream: "Any") -> None:
+        self._stream = stream
+        self._top = self._next = 0
+
+    def hold(self, top: int, end: int) -> None:
+        """Move on, so that `rows` begins with these."""
+        if self._top < top < self._next:
+            self._copy(self.rows, (top - self._top) * self._size, self.rows, 0, (self._next - top) * self._size)
+        self._top = top
+        while self._next < end:
+            read_fully(self._stream, self._views[max(self._next - top, 0)])
+            self._next += 1
 
 
 def plan_conversion(
@@ -75,6 +157,7 @@ def plan_conversion(
     settings[kernels.FORMAT] = _FORMATS.index(format)
     settings[kernels.ROW_BYTES] = width * _PIXEL_BYTES[settings[kernels.FORMAT]]
     settings[kernels.TAP_WORDS] = words
+    settings[kernels.ROW_END] = rows
     taps = array("H", bytes(2 * (columns + rows) * words))
     for column in range(columns):
         _write_taps(taps, column * words, left, across, column, columns)

@@ -8,6 +8,7 @@ from . import arena_file as fields
 from .arena_file import ArenaFile
 from .errors import ArenaError
 from .extras import loader_of
+from .kernels.convert import COPY_HELPER
 from .model import _ON_BOARD, Model, _tidy
 from .protocol import CURSOR_WORDS, LOADED, STREAMED
 from .shape import flat_size
@@ -39,6 +40,13 @@ def load(model: Model, path: "Any", weights: str, engine: str) -> None:
     model.checksum = file.checksum
     model._labels = file.labels_place()
     _allocate(model, file, weights, engine)
+    if file.number(fields.INPUT_BAND):  # now, so that not even the first inference allocates
+        from .feeding import Feeder
+
+        if model.engine == "native":
+            loader = loader_of(model)
+            model._helpers[COPY_HELPER] = file.link(file.native_section(COPY_HELPER, loader), loader)
+        model._feeder = Feeder(model)
 
 
 def _open(path: "Any", weights: str) -> "Any":
@@ -150,7 +158,9 @@ def _load_tensors(model: Model, file: ArenaFile) -> None:
         tensor.scale, tensor._exact_scale, tensor.zero_point = struct.unpack("<f", scale)[0], scale, zero_point
         tensor._typecode = TYPECODES[element_type]
         tensor._itemsize = struct.calcsize(tensor._typecode)
-        tensor._data = memoryview(model._ram)[offset : offset + flat_size(shape) * tensor._itemsize]
+        tensor._count = flat_size(shape)
+        size = (not tensors and file.number(fields.INPUT_BAND)) or tensor._count * tensor._itemsize
+        tensor._data = memoryview(model._ram)[offset : offset + size]
         tensors.append(tensor)
     input_count = file.number(fields.INPUT_COUNT)
     model._inputs = tuple(tensors[:input_count])

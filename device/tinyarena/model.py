@@ -3,13 +3,28 @@
 import gc
 import sys
 
-from .protocol import CHANNEL, DONE, EACH_SLICE, NEED_WINDOW, NEVER, PACE, PART, PAUSED, ROW, STEP, STOP, WANTED
+from .errors import ArenaError
+from .protocol import (
+    CHANNEL,
+    DONE,
+    EACH_SLICE,
+    NEED_INPUT,
+    NEED_WINDOW,
+    NEVER,
+    PACE,
+    PART,
+    PAUSED,
+    ROW,
+    STEP,
+    STOP,
+    WANTED,
+)
 from .tensor import Tensor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from array import array
-    from collections.abc import Callable, Generator
+    from collections.abc import Callable, Coroutine, Generator
     from typing import Any
 
     from .arena_file import ArenaFile
@@ -25,6 +40,7 @@ class Model:
     _inputs: tuple[Tensor, ...]
     _outputs: tuple[Tensor, ...]
     _stream: "Any"
+    _feeder: "Any"  # made at once for a streamed input, and otherwise for the first source
     _labels: tuple[int, int, int, bytes] | None
     _ram: bytearray
     _constants: "Any"  # all of them, or the window that they pass through
@@ -41,7 +57,7 @@ class Model:
         self, path: "Any", weights: str = "auto", engine: str = "auto", _loader: "Any" = None, _base: int = 0
     ) -> None:
         self._inputs = self._outputs = ()
-        self._run = self._stream = None
+        self._run = self._stream = self._feeder = None
         self._helpers: dict[str, Any] = {}
         self._flight: object = None  # the model itself while it computes; between slices, a token for the inference
         self._owns_stream = False
@@ -70,11 +86,14 @@ class Model:
     def outputs(self) -> tuple[Tensor, ...]:
         return self._outputs
 
-    def invoke(self) -> None:
-        """Run one inference, from `inputs` to `outputs`. It may overwrite the inputs."""
+    def invoke(self, source: "Any" = None) -> None:
+        """Run one inference, from `inputs` to `outputs`. It may overwrite the inputs.
+
+        `source` is the first input's bytes: a buffer, or anything with `readinto`.
+        """
         self._claim()
         try:
-            self._infer()
+            self._infer(source)
         finally:
             self._flight = None
 
@@ -102,30 +121,27 @@ class Model:
 
     def detect(self, threshold: float = 0.5, overlap: float = 0.45) -> "list[Any]":
         """A detector's objects, best first, as (label, score, left, top, width, height) in the input's pixels."""
-        from .objects import detect
-
+        try:
+            from .objects import detect
+        except ImportError:
+            raise ArenaError("deploy the model with --detector")
         return detect(self, threshold, overlap)
 
-    def steps(self) -> "Generator[None, None, None]":
+    def steps(self, source: "Any" = None) -> "Generator[None, None, None]":
         """One inference in short slices."""
         self._check_idle()
-        return self._paced(EACH_SLICE)
+        return self._paced(EACH_SLICE, source)
 
-    async def invoke_async(self) -> None:
-        """One inference, during which other asyncio tasks run."""
-        import asyncio
+    def invoke_async(self, source: "Any" = None) -> "Coroutine[Any, Any, None]":
+        """To be awaited: one inference, during which other asyncio tasks run."""
+        from .feeding import run_async
 
-        slices = self.steps()
-        try:
-            for _ in slices:
-                await asyncio.sleep(0)
-        finally:
-            slices.close()  # MicroPython would leave it open when the task is cancelled
+        return run_async(self, source)
 
     def close(self) -> None:
         """Give the memory and the file back."""
         self._abandon()
-        self._run = self._constants = self._steps = self._arguments = self._windows = None
+        self._run = self._constants = self._steps = self._arguments = self._windows = self._feeder = None
         for tensor in self._inputs + self._outputs:
             tensor._data = memoryview(b"")
         self._ram = bytearray()
@@ -161,25 +177,23 @@ class Model:
             raise RuntimeError("an unfinished inference has spoilt the model's state: call reset()")
         self._seek(self._reset_steps, self._step_count, pace)
 
-    def _infer(self) -> None:
+    def _take(self, source: "Any") -> None:
+        if source is not None and not self._feeder:
+            from .feeding import Feeder
+
+            self._feeder = Feeder(self)
+        if self._feeder:
+            self._feeder.begin(source)
+
+    def _infer(self, source: "Any") -> None:
+        self._take(source)
         self._begin(NEVER)
         self._advance()
 
-    def _paced(self, pace: int) -> "Generator[None, None, None]":
-        """One inference that yields whenever the dispatcher pauses."""
-        self._claim()
-        token, flight = object(), self._flight
-        try:
-            self._begin(pace)
-            while self._advance():
-                flight = self._flight = token
-                yield
-                if self._flight is not token:
-                    raise RuntimeError("the model was reset or closed during this inference")
-                flight = self._flight = self
-        finally:
-            if self._flight is flight:
-                self._flight = None
+    def _paced(self, pace: int, source: "Any" = None) -> "Generator[None, None, None]":
+        from .feeding import paced
+
+        return paced(self, pace, source)
 
     def _seek(self, step: int, stop: int, pace: int) -> None:
         cursor = self._cursor
@@ -195,6 +209,8 @@ class Model:
             status = self._run(self._cursor, self._steps, self._arguments, self._windows, self._ram, self._constants)
             if status == NEED_WINDOW:
                 self._read_window(3 * self._cursor[WANTED])
+            elif status == NEED_INPUT:
+                self._feeder.fetch_wanted()
             elif status == DONE or status == PAUSED:  # noqa: SIM109 (a tuple would allocate)
                 return bool(status == PAUSED)
             else:

@@ -36,6 +36,8 @@ class Window:
         stored = model._file.attachment(kernels.ATTACHMENT)
         if not stored:
             raise ArenaError("the model's input is no window of readings, or its arena is old: deploy it again")
+        if len(model.inputs[0].data) < len(model.inputs[0]) * model.inputs[0]._itemsize:
+            raise ValueError("a Window needs the whole input in RAM: build the model without --stream-input")
         if byteorder not in ("little", "big"):
             raise ValueError("byteorder must be 'little' or 'big'")
         self._model = model

@@ -29,9 +29,14 @@ def predict(model: Model, arguments: "tuple[Any, ...]") -> "Any":
     try:
         if len(arguments) != len(model.inputs):
             raise TypeError("the model has %d inputs, but predict() got %d" % (len(model.inputs), len(arguments)))
+        source = None
         for tensor, values in zip(model.inputs, arguments):
-            _write(model, tensor, _flat(tensor, values))
-        model._infer()
+            writer = _Writer(model, tensor, _flat(tensor, values))
+            if len(tensor.data) < len(tensor) * tensor._itemsize:
+                source = writer
+            else:
+                writer.fill_band(0, len(tensor.data))
+        model._infer(source)
         results = [_real_values(model, tensor, 0, len(tensor)) for tensor in model.outputs]
     finally:
         model._flight = None
@@ -79,23 +84,30 @@ def _typecode(values: "Any") -> str:
     return "?"
 
 
-def _write(model: Model, tensor: Tensor, values: "Any") -> None:
-    kind = SOURCE_TYPECODES.find(_typecode(values))
-    if kind <= 0 and tensor._itemsize >= 4 and tensor._typecode != "f" and not tensor.scale:
-        low, high = _limits(tensor, 8 * tensor._itemsize)
-        for index in range(len(values)):  # float32 would lose the low digits of large integers
-            tensor[index] = _nearest(values[index], low, high)
-        return
-    convert, settings = model._helper(input_helper(tensor._typecode)), _settings(tensor)
-    if kind >= 0:
-        convert(values, values, values, values, kind, len(values), tensor.data, 0, settings)
-        return
-    chunk = array("f", range(_CHUNK))
-    for start in range(0, len(values), _CHUNK):
-        count = min(len(values) - start, _CHUNK)
-        for index in range(count):
-            chunk[index] = values[start + index]
-        convert(chunk, chunk, chunk, chunk, 0, count, tensor.data, start, settings)
+class _Writer:
+    """Converts real numbers for an input. For a streamed one it is the source."""
+
+    def __init__(self, model: Model, tensor: Tensor, values: "Any") -> None:
+        self._tensor, self._values, self._kind = tensor, values, SOURCE_TYPECODES.find(_typecode(values))
+        self._convert, self._settings = model._helper(input_helper(tensor._typecode)), _settings(tensor)
+        self._chunk = array("f", range(_CHUNK))
+
+    def fill_band(self, start: int, end: int) -> None:
+        tensor, values, chunk = self._tensor, self._values, self._chunk
+        first, total = start // tensor._itemsize, (end - start) // tensor._itemsize
+        if self._kind <= 0 and tensor._itemsize >= 4 and tensor._typecode != "f" and not tensor.scale:
+            low, high = _limits(tensor, 8 * tensor._itemsize)
+            for index in range(total):  # float32 would lose the low digits of large integers
+                tensor[index] = _nearest(values[first + index], low, high)
+        elif self._kind >= 0:
+            part = memoryview(values)[first : first + total]
+            self._convert(part, part, part, part, self._kind, len(part), tensor.data, 0, self._settings)
+        else:
+            for done in range(0, total, _CHUNK):
+                count = min(total - done, _CHUNK)
+                for index in range(count):
+                    chunk[index] = values[first + done + index]
+                self._convert(chunk, chunk, chunk, chunk, 0, count, tensor.data, done, self._settings)
 
 
 def _nearest(value: float, low: int, high: int) -> int:
@@ -125,7 +137,10 @@ def top(model: Model, count: int) -> "list[tuple[str | int, float]]":
     model._claim()
     try:
         output, classes = model.outputs[0], sum(1 for _ in each_label(model))
-        if len(output) == 1 and output.dtype[0] == "i" and not output.scale:  # the model has chosen the class itself
+        has_chosen = len(output) == 1 and output.dtype[0] == "i" and not output.scale  # the class itself
+        if has_chosen and len(model.outputs) > 1 and len(model.outputs[1]) == classes > 1:  # and gives the scores next
+            best = _best(_each_score(model, model.outputs[1]), count)
+        elif has_chosen:
             best = [(int(output[0]), 1.0)]
             classes = classes if 0 <= output[0] < classes else 0
         elif len(output) == 1 and classes == 2:  # one probability decides between two classes

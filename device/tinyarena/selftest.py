@@ -39,9 +39,9 @@ def check_model(model: Model, part: str, progress: "Progress | None") -> None:
     at = 1
     for _ in range(test[0]):
         turns, checks = struct.unpack_from(ROUND, test, at)
-        at = _fill_inputs(model, test, at + 8)
+        at, source = _fill_inputs(model, test, at + 8)
         end = at + checks * _CHECK_BYTES
-        steps = stepping.executed_steps(model, (lambda step: progress(part, step)) if progress else None)
+        steps = stepping.executed_steps(model, (lambda step: progress(part, step)) if progress else None, source)
         for turn in range(turns):
             step = _next(steps)
             if step is None:
@@ -66,15 +66,32 @@ def _next(steps: "Generator[int, None, None]") -> int | None:
     return None
 
 
-def _fill_inputs(model: Model, test: bytes, at: int) -> int:
+class _Repeated:
+    """An endless stream of one pattern."""
+
+    def __init__(self, pattern: memoryview) -> None:
+        self._pattern, self._at = pattern, 0
+
+    def readinto(self, view: memoryview) -> int:
+        done = 0
+        while done < len(view):
+            count = min(len(self._pattern) - self._at, len(view) - done)
+            view[done : done + count] = self._pattern[self._at : self._at + count]
+            done, self._at = done + count, (self._at + count) % len(self._pattern)
+        return done
+
+
+def _fill_inputs(model: Model, test: bytes, at: int) -> "tuple[int, _Repeated | None]":
+    """Returns where their patterns end, and the source if an input is streamed."""
+    source = None
     for tensor in model.inputs:
-        size = test[at]
-        pattern = memoryview(test)[at + 1 : at + 1 + size]
-        for start in range(0, len(tensor.data), size or 1):
-            end = min(start + size, len(tensor.data))
-            tensor.data[start:end] = pattern[: end - start]
-        at += 1 + size
-    return at
+        stream = _Repeated(memoryview(test)[at + 1 : at + 1 + test[at]])
+        if len(tensor.data) < len(tensor) * tensor._itemsize:
+            source = stream
+        else:
+            stream.readinto(tensor.data)
+        at += 1 + test[at]
+    return at, source
 
 
 def _failure(part: str, place: str) -> ArenaError:

@@ -9,14 +9,16 @@ if TYPE_CHECKING:
     from .model import Model
 
 
-def executed_steps(model: "Model", progress: "Callable[[int], object] | None" = None) -> "Generator[int, None, None]":
+def executed_steps(
+    model: "Model", progress: "Callable[[int], object] | None" = None, source: object = None
+) -> "Generator[int, None, None]":
     """One inference, which yields each step's number once that step is done. `progress` gets the running one."""
     cursor = model._cursor
     step = model._reset_steps
     if progress:
         progress(step)
     # One step of the python engine can take minutes, too long to go without a sign of life.
-    for _ in model._paced(EACH_PART if progress and model.engine == "python" else EACH_STEP):
+    for _ in model._paced(EACH_PART if progress and model.engine == "python" else EACH_STEP, source):
         if not cursor[ROW] and not cursor[CHANNEL]:
             yield step
             step = cursor[STEP]

@@ -18,7 +18,8 @@ class Tensor:
     _exact_scale: bytes  # some firmware's floats drop the last two bits
     _typecode: str
     _itemsize: int
-    _data: memoryview
+    _count: int
+    _data: memoryview  # of a streamed input, only a band
 
     @property
     def data(self) -> memoryview:
@@ -29,12 +30,12 @@ class Tensor:
         raise AttributeError("copy into the tensor: data[:] = buffer")
 
     def __len__(self) -> int:
-        return len(self._data) // self._itemsize
+        return self._count
 
     def _offset(self, index: int) -> int:
-        if not -len(self) <= index < len(self):
+        if not -self._count <= index < self._count or not self._data:
             raise IndexError("tensor index out of range")
-        return index % len(self) * self._itemsize
+        return index % self._count * self._itemsize
 
     def __getitem__(self, index: int) -> float:
         at = self._offset(index)

@@ -13,6 +13,7 @@ from tests.deploy.samples import older_release, outside_package, runs, sample
 from tests.support import corpus
 from tests.support.requirements import require
 from tinyarena_host import TinyArenaError, boards, deploy, verify
+from tinyarena_host.board.staging import FlashShortage
 
 DIGITS = ROOT / "examples" / "digits"
 VERSION_1 = ROOT / "tests" / "format" / "version_1"
@@ -49,8 +50,11 @@ builtins.bytearray, sys.modules["gc"] = allocate, large_gc
 
 
 def test_a_model_that_fills_a_small_flash_can_be_upgraded_and_replaced(get_board, tmp_path):
-    board = get_board("m0", flash_kib=68, package=False)
+    board = get_board("m0", flash_kib=32, package=False)
     with older_release():
+        with pytest.raises(FlashShortage) as refusal:
+            deploy(sample(1).save(tmp_path), port=board.port)
+        board.wipe(flash_kib=32 + (refusal.value.needed - refusal.value.free) // 1024)
         result = deploy(sample(1).save(tmp_path), port=board.port)
     assert result.engine == "native" and "left out" in result.notes[-1] and "python engine" in result.notes[-1]
     with pytest.raises(TinyArenaError, match="--in-place, which deletes the old model and package"):

@@ -12,6 +12,8 @@ ZERO_POINT = 1
 LOW = 2
 HIGH = 3
 
+COPY_HELPER = "convert.copy_bytes:B-B--"
+
 _LARGEST = 2147483520.0  # the last float32 that int32 holds
 
 
@@ -68,3 +70,9 @@ def from_integers(source: Ints, target: Floats, count: int, settings: Ints) -> N
     scale = bits_to_float(settings[SCALE])
     for index in range(count):
         target[index] = f32(f32(source[index] - settings[ZERO_POINT]) * scale)
+
+
+def copy_bytes(source: Ints, start: int, target: Ints, at: int, count: int) -> None:
+    """Python would allocate slices for this. It goes upwards, so it can also move bytes down within one buffer."""
+    for index in range(count):
+        target[at + index] = source[start + index]

@@ -21,7 +21,13 @@ MODEL_WORDS = 7
 FORMAT = 7
 ROW_BYTES = 8
 TAP_WORDS = 9
-SETTINGS_WORDS = 10
+
+# Words that choose a part: which of the input's rows to make, and the rows with which the two buffers begin.
+FIRST_ROW = 10
+ROW_END = 11
+FRAME_TOP = 12
+TARGET_TOP = 13
+SETTINGS_WORDS = 14
 
 GREY = 0
 RGB565_LITTLE = 1
@@ -91,7 +97,7 @@ def _store_colour(settings: Ints, tables: Ints, target: Ints, at: int, red: int,
 
 def _convert_grey_row(settings: Ints, taps: Ints, frame: Ints, tables: Ints, target: Ints, at: int, row: int) -> None:
     row_bytes = settings[ROW_BYTES]
-    row_start = taps[row + FIRST] * row_bytes
+    row_start = (taps[row + FIRST] - settings[FRAME_TOP]) * row_bytes
     tap_words = settings[TAP_WORDS]
     is_grey = settings[CHANNELS] == 1
     is_one_row = taps[row + COUNT] == 1
@@ -112,7 +118,7 @@ def _convert_grey_row(settings: Ints, taps: Ints, frame: Ints, tables: Ints, tar
 def _convert_colour_row(settings: Ints, taps: Ints, frame: Ints, tables: Ints, target: Ints, at: int, row: int) -> None:
     form = settings[FORMAT]
     row_bytes = settings[ROW_BYTES]
-    row_start = taps[row + FIRST] * row_bytes
+    row_start = (taps[row + FIRST] - settings[FRAME_TOP]) * row_bytes
     tap_words = settings[TAP_WORDS]
     for column in range(0, settings[WIDTH] * tap_words, tap_words):
         start = row_start + taps[column + FIRST] * (3 if form == RGB888 else 2)
@@ -128,8 +134,8 @@ def _convert_colour_row(settings: Ints, taps: Ints, frame: Ints, tables: Ints, t
 
 
 def convert_frame(settings: Ints, taps: Ints, frame: Ints, tables: Ints, target: Ints) -> None:
-    for index in range(settings[HEIGHT]):
-        at = index * settings[WIDTH] * settings[PIXEL_STRIDE]
+    for index in range(settings[FIRST_ROW], settings[ROW_END]):
+        at = (index - settings[TARGET_TOP]) * settings[WIDTH] * settings[PIXEL_STRIDE]
         row = (settings[WIDTH] + index) * settings[TAP_WORDS]
         if settings[FORMAT] == GREY:
             _convert_grey_row(settings, taps, frame, tables, target, at, row)

@@ -13,6 +13,7 @@ from ..board.ports import PortOptions
 from ..board.session import Progress
 from ..board.trial import describe_sign
 from ..compiler.build import Build
+from ..compiler.simulator import set_inputs
 from ..compiler.tracing import ByteRuns, Tracer, Turn
 from ..files import PathLike
 from ..graph import DType
@@ -41,18 +42,21 @@ def verify(
     steps = checked_bytes = 0
     with open_model(build, port, engine, progress=progress, **port_options) as remote:
         for turns, inputs in zip(tracer.run_rounds(rounds), rounds, strict=False):
-            for tensor, data in zip(remote.inputs, inputs, strict=True):
-                tensor.data[:] = data
-            remote.send_inputs()
+            remote.send_inputs(*set_inputs(remote, inputs))
             remote.call("begin_steps")
+            unseen = 0  # turns with nothing to compare, such as a chain's later rounds, need no request of their own
             for turn in turns:
-                _compare(build, remote, turn, tracer.ram)
+                if not turn.regions and not turn.is_first:
+                    unseen += 1
+                    continue
+                _compare(build, remote, turn, tracer.ram, unseen)
+                unseen = 0
                 steps += 1
                 checked_bytes += sum(region.run * region.count for region, _ in turn.regions)
                 if progress:
                     progress("Comparing", min(steps, total), total)
             if tracer.is_complete:
-                remote.call("next_step", [])
+                remote.call("next_step", [], unseen)
         if not tracer.is_complete:
             build.notes.append(
                 "later steps were not compared: every input that was tried ends in a fault, a NaN or a long loop."
@@ -60,12 +64,12 @@ def verify(
         return VerifyResult(remote.engine, steps, checked_bytes, build.notes)
 
 
-def _compare(build: Build, remote: RemoteModel, turn: Turn, ram: bytearray) -> None:
+def _compare(build: Build, remote: RemoteModel, turn: Turn, ram: bytearray, unseen: int) -> None:
     place = describe_sign(build, turn.step)
     remedy = "Deploy with --engine python, and please" if remote.engine == "native" else "Please"
     remedy += " report this, with the output of `tinyarena boards`."
     try:
-        step, sums = remote.call("next_step", [astuple(region) for region, _ in turn.regions])
+        step, sums = remote.call("next_step", [astuple(region) for region, _ in turn.regions], unseen)
     except BoardSilent:
         raise TinyArenaError(f"the board hung or restarted {place}. Press its reset button. {remedy}") from None
     except (ValueError, IndexError, ZeroDivisionError) as error:

@@ -27,7 +27,8 @@ class RemoteModel(Model):
 
     def __init__(self, workspace: Workspace, candidate: Candidate, weights: str = "auto") -> None:
         self._link, self._candidate, self.key = workspace.session.link, candidate, next(workspace.keys)
-        self._is_remote = False
+        self._workspace, self._is_remote = workspace, False
+        self._source_file: tuple[bytes, str] | None = None
         super().__init__(io.BytesIO(candidate.data), engine="python")
         found = self.call("open_model", workspace.put(candidate.data), weights, candidate.engine)
         self._is_remote = True
@@ -47,14 +48,14 @@ class RemoteModel(Model):
                 raise _MODEL_ERRORS[error.kind](error.text) from None
             raise
 
-    def _infer(self) -> None:
-        self._put_inputs()
+    def _infer(self, source: Any) -> None:
+        self._take(source)
         self.call("invoke")
         self._fetch_outputs()
 
-    def steps(self) -> Generator[None, None, None]:
+    def steps(self, source: Any = None) -> Generator[None, None, None]:
         """Yields after each step."""
-        self.send_inputs()
+        self.send_inputs(source)
         self.call("begin_steps")
         while self.call("next_step", [])[0] is not None:
             yield
@@ -71,22 +72,42 @@ class RemoteModel(Model):
         self._is_remote = False
         super().close()
 
-    def time_invoke(self) -> int:
+    def time_invoke(self, source: bytes | None = None) -> int:
         """Microseconds for one `invoke()` on the present inputs, by the board's clock."""
-        return int(self._timed("time_invoke"))
+        return int(self._timed("time_invoke", source))
 
-    def time_steps(self) -> list[int]:
+    def time_steps(self, source: bytes | None = None) -> list[int]:
         """Microseconds for each step of the program, summed over its turns in a loop."""
-        return list(self._timed("time_steps"))
+        return list(self._timed("time_steps", source))
 
-    def send_inputs(self) -> None:
+    def send_inputs(self, source: Any = None) -> None:
         self._check_idle()
-        self._put_inputs()
+        self._take(source)
 
-    def _put_inputs(self) -> None:
-        for index, tensor in enumerate(self.inputs):
+    def _take(self, source: Any) -> None:
+        super()._take(source)
+        is_streamed = self.is_streamed
+        if is_streamed:
+            self._send_source()
+        for index, tensor in list(enumerate(self.inputs))[is_streamed:]:
             for at, chunk in self._link.chunks(bytes(tensor.data), _TENSOR_CHUNK):
                 self.call("put_input", index, at, data=chunk)
+
+    @property
+    def is_streamed(self) -> bool:
+        return self._candidate.build.streams_input
+
+    def _send_source(self) -> None:
+        """A streamed input may not fit the board's RAM, so it waits in a file there."""
+        band, size, data = self.inputs[0].data, self._feeder.size, bytearray()
+        for start in range(0, size, len(band)):
+            self._feeder.fetch(start, min(start + len(band), size))
+            data += band[: size - start]
+        if self._source_file and self._source_file[0] != data:
+            self.call("use_source", None)
+            self._workspace.remove(self._source_file[1])
+        self._source_file = bytes(data), self._workspace.put(bytes(data), ".input")
+        self.call("use_source", self._source_file[1])
 
     def read_ram(self, offset: int, size: int) -> bytes:
         return self._link.fetch("get_ram", self.key, offset, size=size)
@@ -95,14 +116,14 @@ class RemoteModel(Model):
         for index, tensor in enumerate(self.outputs):
             tensor.data[:] = self._link.fetch("get_output", self.key, index, size=len(tensor.data))
 
-    def _timed(self, function: str) -> Any:
+    def _timed(self, function: str, source: bytes | None) -> Any:
         """A timed inference gives no signs of life, so an ordinary one first shows how long to wait."""
         if not hasattr(self, "_seconds"):
-            self.send_inputs()
+            self.send_inputs(source)
             start = time.monotonic()
             self.call("invoke")
             self._seconds: float = time.monotonic() - start
-        self.send_inputs()
+        self.send_inputs(source)
         return self.call(function, extra_seconds=4 * self._seconds)
 
     def _nested(self, name: str) -> Model:

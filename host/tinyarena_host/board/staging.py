@@ -19,7 +19,6 @@ from .storage import SWITCHING, Storage, is_in_rom, staging_folder
 _PACKAGE = "tinyarena"
 _FROZEN = ".frozen"
 _SWITCH = "__init__.py"
-_SPARE_BLOCKS = 1  # for the switch-over's script
 _FEW_BLOCKS = 32  # with no more than these, a filesystem is spared a new lib/
 
 
@@ -158,11 +157,12 @@ class Staging:
         waiting: dict[str, list[_File]] = defaultdict(list)
         for file in self._files[self._written :]:
             waiting[root_of(file.staged, self.filesystems)].append(file)
+        has_script = len(self.changes) > 1 or bool(self._package_files)  # for the switch-over: one more block
         for root, files in waiting.items():
             filesystem = self.filesystems[root]
             folders = {posixpath.dirname(file.staged) for file in files} | {staging_folder(root)}
             blocks = times * sum(blocks_for(len(file.data), filesystem.block) for file in files)
-            blocks += FOLDER_BLOCKS * len(folders | self._new_folders(root)) + _SPARE_BLOCKS
+            blocks += FOLDER_BLOCKS * len(folders | self._new_folders(root)) + has_script
             if blocks > filesystem.free_blocks:
                 return FlashShortage(root, blocks * filesystem.block, filesystem.free_blocks * filesystem.block)
         return None

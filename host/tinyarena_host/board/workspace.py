@@ -39,13 +39,15 @@ class Workspace:
         if self.staging.write():
             self.staging.filesystems = self.session.filesystems()
 
+    def remove(self, path: str) -> None:
+        self._storage.call("remove", path)
+        self._paths = {data: other for data, other in self._paths.items() if other != path}
+        self.staging.filesystems = self.session.filesystems()
+
     def release(self) -> None:
         """Let the files put so far give way to later ones, should the flash run short."""
         self._in_use.clear()
 
     def _remove_unused(self, keep: str) -> None:
-        for data, path in list(self._paths.items()):
-            if path not in (keep, *self._in_use, *self._storage.arenas):
-                self._storage.call("remove", path)
-                del self._paths[data]
-        self.staging.filesystems = self.session.filesystems()
+        for path in set(self._paths.values()) - {keep, *self._in_use, *self._storage.arenas}:
+            self.remove(path)

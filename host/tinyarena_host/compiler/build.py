@@ -120,9 +120,10 @@ def build_graph(graph: Graph, name: str = "model", stream_input: bool = False) -
 
 
 def _converters(graph: Graph) -> list[Helper]:
-    """What `predict` needs to fill the inputs and to read the outputs."""
+    """What `predict` and a source need to fill the inputs and to read the outputs."""
     names = [predict.input_helper(typecode(tensor.dtype)) for tensor in graph.inputs]
     names += [predict.output_helper(typecode(output.dtype)) for output in graph.outputs if output.dtype.kind != "f"]
+    names += [convert.COPY_HELPER] if graph.inputs else []
     signatures = (name.removeprefix("convert.").split(":") for name in dict.fromkeys(names))
     return [Helper(getattr(convert, function), typecodes) for function, typecodes in signatures]
 

@@ -84,7 +84,8 @@ class Board(Simulator):
         module = BoardModule(function, values)
         path = self._workspace.put(module.source, ".py")
         for model in models.values():
-            model.send_inputs()
+            if not model.is_streamed:
+                model.send_inputs()
         link, keys = self._session.link, {name: model.key for name, model in models.items()}
         link.need("models", "tests")
         outcome, text = link.call("run_test", path, function.__name__, module.stand_ins, keys, extra_seconds=seconds)

@@ -16,6 +16,7 @@ import string
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from .minify import source_of
 from .modules import KERNELS, OUTSIDE, RESIDENT, Module, Statement, Symbol, module, sources
 from .scopes import bound_names, shorten_parameters
 
@@ -91,7 +92,7 @@ def link_file(file: str) -> Linked:
     needs = linker.imported_files | {symbol.module for symbol, is_optional in late if not is_optional}
     if file.startswith(KERNELS):
         needs.add(KERNELS + RESIDENT)
-    return Linked(ast.unparse(ast.fix_missing_locations(tree)), frozenset(needs))
+    return Linked(source_of(tree), frozenset(needs))
 
 
 def link_script(source: str) -> ast.Module:

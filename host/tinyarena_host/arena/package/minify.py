@@ -47,6 +47,17 @@ def runtime_tree(source: str) -> ast.Module:
     return tree
 
 
+def source_of(tree: ast.Module) -> str:
+    """MicroPython compiles `a, b = c, d` without allocating a tuple, but only if it has no brackets."""
+    lines = ast.unparse(ast.fix_missing_locations(tree)).split("\n")
+    for node in ast.walk(ast.parse("\n".join(lines))):
+        if isinstance(node, ast.Assign):
+            parts = [(part, ast.unparse(part)) for part in (*node.targets, node.value)]
+            bare = (text[1:-1] if isinstance(part, ast.Tuple) and part.elts else text for part, text in parts)
+            lines[node.lineno - 1] = " " * node.col_offset + " = ".join(bare)
+    return "\n".join(lines)
+
+
 def minified(tree: ast.Module) -> bytes:
     lines = ast.unparse(tree).splitlines()
     return "\n".join(_squeezed(line) for line in lines if line).encode()

@@ -4,17 +4,25 @@ import gc
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from .agent import beat
+
+reached: "list[Any]" = []
 
 
 def report(part: str, step: int) -> None:
-    beat((part, step) if part else step)
+    """A loop's later rounds, of which there may be thousands, only show that the board is alive."""
+    if not reached or part != reached[0] or step > reached[1]:
+        reached[:] = part, step
+    beat(tuple(reached) if part else reached[1])
 
 
 def self_test(path: str, name: str | None) -> None:
     """Given a name, install the model too."""
     from tinyarena import updating
 
+    reached.clear()
     gc.collect()
     if name:
         updating.install(path, name, report)

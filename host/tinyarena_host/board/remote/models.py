@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 models: "dict[int, Any]" = {}
 flights: "dict[int, Any]" = {}
+sources: "dict[int, Any]" = {}  # the open files of streamed inputs
 
 
 def open_model(key: int, path: str, weights: str, engine: str) -> "Any":
@@ -32,12 +33,20 @@ def open_model(key: int, path: str, weights: str, engine: str) -> "Any":
 
 def close_model(key: int) -> None:
     flights.pop(key, None)
+    use_source(key, None)
     models.pop(key).close()
     gc.collect()
 
 
 def reset_model(key: int) -> None:
     models[key].reset()
+
+
+def use_source(key: int, path: str | None) -> None:
+    if key in sources:
+        sources.pop(key).close()
+    if path:
+        sources[key] = open(path, "rb")  # noqa: SIM115 (it stays open between requests)
 
 
 def put_input(key: int, index: int, at: int, data: bytes) -> None:
@@ -53,13 +62,15 @@ def get_ram(key: int, start: int, at: int, size: int) -> bytes:
 
 
 def begin_steps(key: int) -> None:
-    flights[key] = stepping.executed_steps(models[key], lambda _: beat())
+    flights[key] = stepping.executed_steps(models[key], lambda _: beat(), sources.get(key))
 
 
-def next_step(key: int, regions: "Any") -> "Any":
-    """The number of the step that ran, or None at the end, and the checksums of these regions."""
+def next_step(key: int, regions: "Any", unseen: int = 0) -> "Any":
+    """After so many `unseen`: the number of the step that ran, or None at the end, and the regions' checksums."""
     for step in flights[key]:
-        return step, [region_sum(stepping.memory(models[key]), *region) for region in regions]
+        unseen -= 1
+        if unseen < 0:
+            return step, [region_sum(stepping.memory(models[key]), *region) for region in regions]
     return None, []
 
 
@@ -73,13 +84,14 @@ def time_invoke(key: int) -> int:
     model = models[key]
     gc.collect()
     start = time.ticks_us()
-    model.invoke()
+    model.invoke(sources.get(key))
     return int(time.ticks_diff(time.ticks_us(), start))
 
 
 def time_steps(key: int) -> list[int]:
     model = models[key]
     totals = [0] * model._step_count
+    model._take(sources.get(key))
     model._begin(EACH_STEP)
     while (step := stepping.next_step(model)) < len(totals):
         start = time.ticks_us()
