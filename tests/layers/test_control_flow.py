@@ -73,6 +73,12 @@ BODIES = {
     "swap": lambda graph, _, a, b, c: [b, a, c],
     "rotate": lambda graph, _, a, b, c: [b, c, a],
     "fibonacci": lambda graph, _, a, b, c: [binary(graph, "ADD", a, b), a, c],
+    "sums of each other": lambda graph, _, a, b, c: [binary(graph, "ADD", a, b), binary(graph, "ADD", b, a), c],
+    "one sum for two": lambda graph, _, a, b, c: [
+        total := binary(graph, "ADD", a, b),
+        total,
+        binary(graph, "SUB", c, b),
+    ],
     "invariant is read first": lambda graph, _, a, b, c: [binary(graph, "SUB", binary(graph, "ADD", c, c), a), b, c],
     "constant result": lambda graph, _, a, b, c: [graph.constant(np.ones(SHAPE, np.float32)), a, b],
     "reshaped variable": lambda graph, _, a, b, c: [

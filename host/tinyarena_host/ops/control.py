@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -48,6 +49,7 @@ def lower_while(builder: Builder, op: Operator) -> None:
     builder.place(start)
     (condition,) = _call(builder, test, values)
     _jump(builder, condition, False, end)
+    body = _with_last_sums_last(body)
     results = _call(builder, body, values, _updated_in_place(body, values))
     _assign(builder, variables, [results[index] for index in changing])
     _jump(builder, condition, True, start)
@@ -71,18 +73,32 @@ def _jump(builder: Builder, condition: Tensor, wanted: bool, target: Label) -> N
     builder.emit(jump_if, {"condition": builder.read(condition), "wanted": int(wanted)}, jump=target)
 
 
-def _updated_in_place(body: Graph, values: Sequence[Tensor]) -> dict[Tensor, Tensor]:
-    """The results that are a loop variable with one slice replaced, where nothing else needs its old value.
+def _with_last_sums_last(body: Graph) -> Graph:
+    """A counter's next value is often computed first, and only the next round needs it."""
+    read = {tensor for op in body.operators for tensor in op.inputs}
 
-    They can share the variable's storage, which saves copying a whole sequence twice in each round.
+    def can_wait(op: Operator) -> bool:
+        return op.kind == "ADD" and op.output not in read and not any(tensor.is_variable for tensor in present(op))
+
+    return replace(body, operators=sorted(body.operators, key=can_wait))
+
+
+def _updated_in_place(body: Graph, values: Sequence[Tensor]) -> dict[Tensor, Tensor]:
+    """The results of sums and of slice updates that come after every other use of their variable's old value.
+
+    They can share the variable's storage, which saves a copy in each round, for a sequence of the whole of it.
     """
-    uses = [tensor for op in body.operators for tensor in op.inputs] + body.outputs
-    updates = {op.output: op.source for op in body.operators if op.kind == "DYNAMIC_UPDATE_SLICE"}
-    return {
-        result: value
-        for parameter, result, value in zip(body.inputs, body.outputs, values, strict=True)
-        if updates.get(result) is parameter and uses.count(parameter) == 1
-    }
+    uses = Counter([tensor for op in body.operators for tensor in op.inputs] + body.outputs)
+    last_readers = {tensor: op for op in body.operators for tensor in op.inputs}
+    homes = {}
+    for parameter, result, value in zip(body.inputs, body.outputs, values, strict=True):
+        op = last_readers.get(parameter)
+        if op is None or op.outputs != [result]:
+            continue
+        is_update = op.kind == "DYNAMIC_UPDATE_SLICE" and op.source is parameter and uses[parameter] == 1
+        if is_update or (op.kind == "ADD" and parameter not in body.outputs):
+            homes[result] = value
+    return homes
 
 
 def _call(

@@ -1,4 +1,4 @@
-"""Operators for the variants of walks, copies, tables, reductions, float pools and recurrent layers."""
+"""Operators for the variants of walks, copies, tables, reductions, softmax, float pools and recurrent layers."""
 
 from tests.layers.test_recurrent import add_lstm, add_svdf
 from tests.support.layer_cases import ACTIVATIONS, FLOAT, INT8_PER_TENSOR, INT16, UINT8, Cases
@@ -62,9 +62,15 @@ def models(seed):
     movements(cases)
     indices(cases)
     reduction(cases, "SUM")
-    add_lstm(cases, 2, cell_scale=2.0 ** cases.pick([-15, -12, -10]))
-    add_svdf(cases, cases.pick(["int8", "int16"]), 2, *cases.sizes(1, 2), *cases.sizes(3, 6))
+    add_lstm(cases, 2, batches=2 - (seed + 1) % 2, cell_scale=2.0 ** cases.pick([-15, -12, -10]))
+    add_svdf(cases, cases.pick(["int8", "int16"]), 1 + seed % 2, *cases.sizes(1, 2), *cases.sizes(3, 40))
     binary(cases, "SQUARED_DIFFERENCE", reach=2)
+    cases.model.op(
+        "SOFTMAX",
+        [cases.input((3, cases.pick([9, 700])), reach=6)],
+        [cases.output(cases.inputs[-1].shape, scale=1 / 256, zero_point=-128)],
+        beta=1.0,
+    )
     divisors = cases.model.constant(cases.values((7,), "int8") | 1, scale=0.02)
     cases.model.op("DIV", [cases.input((5, 7)), divisors], [cases.output((5, 7), reach=4)])
     for kind in ("MUL", "SUB", "PRELU"):

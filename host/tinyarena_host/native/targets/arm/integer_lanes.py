@@ -131,7 +131,10 @@ def factors_fit_halves(step: Step) -> bool:
     return step.view("weights").dtype.itemsize == 1 and not is_long_input and not step.number("is_long")
 
 
-def in_halves(step: Step, cpu: Target) -> Step | None:
+@variant(sum_integer_products, on=Dsp)
+def _in_halves(step: Step, cpu: Target, room: int) -> Step | None:
+    if has_small_matrices(step) or has_tiny_groups(step):
+        return None
     zero_points, source = weight_zero_points(step), step.view("source").dtype
     if zero_points is None or np.ptp(zero_points) or not factors_fit_halves(step):
         return None
@@ -151,8 +154,3 @@ def in_halves(step: Step, cpu: Target) -> Step | None:
     zeros = {"input_offsets": step.number("input_zero_point"), "weight_offsets": int(zero_points[0])}
     offsets = {name: wrap_i32((-zero & 0xFFFF) * 0x10001) for name, zero in zeros.items() if zero}
     return without_unused_fields(specialise(step, sum_in_halves, constants, **offsets), "input_zero_point")
-
-
-@variant(sum_integer_products, on=Dsp)
-def _in_halves(step: Step, cpu: Target, room: int) -> Step | None:
-    return None if has_small_matrices(step) or has_tiny_groups(step) else in_halves(step, cpu)
