@@ -8,6 +8,7 @@ way, and the words of the four pixels follow each other. UXTAB16 widens weights 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -42,6 +43,7 @@ _SUMS = 64  # that are finished together
 _ALLOWANCE = 3072  # scratch that a step may have, even where the plan has no gap for it
 _GROUP_WORDS = 2 * _BLOCK  # of the scratch, for each word of weights
 _ROUND_WORDS = 2
+_SPEED_UP = 4  # over the plain kernel, at least
 
 _INPUTS, _TOTALS = (0, 1, 2, 3), (4, 5, 6, 7)
 _EVEN, _ODD, _FILTER, _SPREAD, _ZERO_POINTS, _SPREAD_END = 8, 9, 10, 11, 12, LR
@@ -257,4 +259,5 @@ def _widened(step: Step, cpu: Target, room: int) -> Step | None:
         "has_loop": lead < words,
     }
     spread = View(scratch, np.dtype(np.int32))
-    return without_unused_fields(specialise(step, sum_widened, constants, spread=spread, words=words))
+    tuned = specialise(step, sum_widened, constants, spread=spread, words=words)
+    return without_unused_fields(replace(tuned, cost=step.cost // _SPEED_UP))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,7 @@ from .pixels import (
 
 _CHUNK = 32  # channels whose sums are finished together
 _MOST_SMALL_PRODUCTS = 100  # in a row of a matrix product
+_SOFT_FLOAT_COST = 4  # for each instruction of an FPU, so that slices stay short
 
 
 @inline
@@ -150,7 +152,9 @@ def _floats_in_lanes(step: Step, cpu: Target, room: int) -> Step | None:
         "skips_zeros": weights is not None and bool(np.isfinite(weights).all()),
     }
     bits = {name: step.view(name).as_type(np.int32) for name in ("source", "weights")}
-    return _in_lanes(step, 1, 1, constants, limits=float_limits(step), **bits)
+    return _in_lanes(
+        replace(step, cost=_SOFT_FLOAT_COST * step.cost), 1, 1, constants, limits=float_limits(step), **bits
+    )
 
 
 @board_variant(sum_integer_products)
