@@ -95,6 +95,13 @@ def _allocate(model: Model, file: ArenaFile, weights: str, engine: str) -> None:
         model._cursor[STREAMED] = 1
     elif not mapped:
         file.fill(model._constants_at, model._constants)
+    if _ON_BOARD and section and file.attachment_span("cores"):
+        try:
+            from .cores import lend_core
+        except ImportError:
+            print("tinyarena: using one core, as tinyarena.cores is not installed")
+        else:
+            lend_core(model)
 
 
 def _choose_section(model: Model, file: ArenaFile, engine: str) -> "array[int] | None":

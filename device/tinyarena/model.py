@@ -37,6 +37,7 @@ _linked: "dict[bytes, Any]" = {}  # machine code that must be loaded only once, 
 class Model:
     engine: str
     checksum: int
+    cores = 1
     _inputs: tuple[Tensor, ...]
     _outputs: tuple[Tensor, ...]
     _stream: "Any"

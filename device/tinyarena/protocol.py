@@ -14,7 +14,20 @@ ROW_END = 9
 CHANNEL_END = 10
 CONSTANTS_BASE = 11  # the offset, among all constants, of the first byte in memory
 SPENT = 12  # the share of a slice that a chain's steps have used since the last pause
-CURSOR_WORDS = 13
+WORKER_WANTED = 13  # on the second core. If so, the cursor goes on with the mail.
+CURSOR_WORDS = 14
+
+# Words of the mail between two cores.
+MAIL_PRESENT = 14  # the worker runs
+MAIL_ASKED = 15  # it has work while this differs from the next
+MAIL_ANSWERED = 16
+MAIL_KERNEL = 17
+MAIL_RECORD = 18
+MAIL_WORDS = 68  # beyond the cursor's own
+
+# In place of a cursor's STEP, these tell machine code that it has been given the mail.
+SERVE = -1
+DISMISS = -2
 
 # Words of a chain's clock, which is in RAM.
 CLOCK_TIME = 0

@@ -5,16 +5,19 @@ import sys
 
 from tests.support import corpus
 
-from . import host, pico, qemu
+from . import host, other_types, pico, qemu
 from .models import MODELS
 from .report import misses
 
 PARTS = {
     "instructions": qemu.instruction_table,
     "cycles": qemu.cycle_table,
+    "types": other_types.products_table,
+    "exports": other_types.small_exports_table,
     "streamed": qemu.streamed_table,
     "ram": qemu.ram_table,
     "pico": pico.pico_table,
+    "cores": pico.cores_table,
     "helium": qemu.helium_table,
     "xtensa": qemu.xtensa_table,
     "host": host.host_table,

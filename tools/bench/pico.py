@@ -7,7 +7,7 @@ from tests.support import corpus
 from tinyarena_host import deploy
 
 from .models import check_output, first_sample
-from .report import table
+from .report import check, table
 
 # Each figure is in microseconds. A collection before each keeps one's garbage out of the next.
 _MEASURE = """
@@ -50,6 +50,7 @@ async def beside_a_task():
     await model.invoke_async()
     task.cancel()
 """
+_TWO_CORE_TARGETS = ["mlperf_kws_int8", "person_detect_int8", "bench_mobilenet_v2"]
 _WAYS = ["model.invoke", "in_steps", "lambda: asyncio.run(model.invoke_async())"]
 
 
@@ -72,15 +73,42 @@ def _measure(board: Board, name: str, weights: str) -> list[int] | None:
     return [*figures, board.value("longest_wait")]
 
 
+def _deploy(board: Board, name: str, cores: int = 1) -> None:
+    board.wipe()
+    deploy(corpus.entry(name).path, port=board.port, name="model", cores=cores)
+    board.put_files({"input": first_sample(name)[0].tobytes()})
+
+
 def pico_table(names: Sequence[str]) -> None:
     rows = []
     with Board("pico") as board:
         for name in names:
-            board.wipe()
-            deploy(corpus.entry(name).path, port=board.port, name="model")
-            board.put_files({"input": first_sample(name)[0].tobytes()})
+            _deploy(board, name)
             for weights in ("ram", "file"):
                 if figures := _measure(board, name, weights):
                     rows.append([name, weights, *(f"{micros / 1000:.1f}" for micros in figures)])
     headings = ["Model", "Weights", "Import", "Load", "`invoke()`", "`steps()`", "`invoke_async()`", "Longest wait"]
     table("Milliseconds on the emulated Pico, at 125 MHz", headings, rows)
+
+
+def _invoke(board: Board, name: str, cores: int) -> tuple[int, int]:
+    """Microseconds and bytes of heap, with the weights where they go by themselves."""
+    _deploy(board, name, cores)
+    board.run(_MEASURE + "gc.collect(); free = gc.mem_free(); load('auto'); gc.collect(); heap = free - gc.mem_free()")
+    micros, output = board.value("infer(model.invoke)")
+    check_output(board, name, output)
+    return micros, board.value("heap")
+
+
+def cores_table(names: Sequence[str]) -> None:
+    rows = []
+    with Board("pico") as board:
+        for name in names:
+            (one, less_heap), (two, more_heap) = (_invoke(board, name, cores) for cores in (1, 2))
+            rows.append(
+                [name, f"{one / 1000:.1f}", f"{two / 1000:.1f}", f"{one / two:.2f}", f"{more_heap - less_heap:,}"]
+            )
+            if name in _TWO_CORE_TARGETS:
+                check(f"the share of one core's time that two take on {name}", two / one, 1 / 1.6)
+    headings = ["Model", "One core", "Two cores", "Times as fast", "More heap"]
+    table("Milliseconds of `invoke()` on the emulated Pico, and the bytes that the second core costs", headings, rows)

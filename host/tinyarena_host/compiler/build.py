@@ -18,6 +18,7 @@ from ..ops.lowering import lower
 from ..program.bands.loops import with_fetch
 from ..program.bands.plans import Plans
 from ..program.plan import Layout, order_operators
+from ..program.sharing import with_shared_steps
 from ..program.steps import Helper, typecode
 
 ENGINES = ("auto", "native", "python")
@@ -26,6 +27,7 @@ LEAST_RAM = -1
 
 # Names of attachments.
 LABELS = "labels"
+CORES = "cores"  # it is there if the machine code can use two
 NESTED = "nested/"
 
 _Result = TypeVar("_Result")
@@ -102,12 +104,16 @@ class Build:
         ]
 
 
-def build_graph(graph: Graph, name: str = "model", stream_input: bool = False) -> Build:
+def build_graph(graph: Graph, name: str = "model", stream_input: bool = False, cores: int = 1) -> Build:
     """From a simplified graph, with the fastest plan. Raises ModelRefused if it cannot run."""
     if not graph.problems:
         graph = order_operators(graph)
     program = lower(graph)
     notes = list(dict.fromkeys([*graph.notes, *program.notes]))
+    if cores > 1:
+        program = with_shared_steps(program)
+        if not program.has_shared_steps:
+            notes.append("--cores 2 gains nothing here, since the model has no large convolution, dense layer or pool.")
     plans = Plans(program)
     if stream_input:
         if not (graph.inputs and graph.inputs[0].size):
@@ -116,7 +122,9 @@ def build_graph(graph: Graph, name: str = "model", stream_input: bool = False) -
             plans = streaming
         else:
             notes.append("--stream-input saves no RAM here, since the model needs all of its input together.")
-    return Build(name, graph, plans.fastest, plans, notes, helpers=_converters(graph))
+    return Build(
+        name, graph, plans.fastest, plans, notes, {CORES: b"2"} if program.has_shared_steps else {}, _converters(graph)
+    )
 
 
 def _converters(graph: Graph) -> list[Helper]:

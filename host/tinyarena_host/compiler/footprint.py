@@ -20,6 +20,7 @@ LOADING_BYTES = 14_000  # needed on top while a model loads: the loader itself, 
 # Measured on the emulated boards; tests/device/test_ram.py keeps them true.
 _CORE_BYTES = 7_900  # the resident modules, the names that they intern, and the Model
 _OPEN_FILE_BYTES = 1_150
+_SECOND_CORE_BYTES = 6_900  # the thread's stack of 4 KiB, the mail, and tinyarena.cores
 _BYTES_PER_TENSOR = 230
 _BYTES_PER_FIELD = 50  # of a kernel's record, on the python engine
 _HEAP_PER_MPY_BYTE = 1.55
@@ -82,6 +83,7 @@ def measure_ram(build: Build, arch: str | None) -> dict[str, RamNeed]:
     needs = [_ram_need(each, arch) for each in (build, *build.nested.values())]
     total = RamNeed(*map(sum, zip(*map(astuple, needs), strict=True)))
     module = total.module + _CORE_BYTES + (0 if arch else _python_engine_bytes(build))
+    module += _SECOND_CORE_BYTES if arch and build.layout.program.has_shared_steps else 0
     return {
         "ram": replace(total, window=0, module=module + _OPEN_FILE_BYTES),
         "romfs": replace(total, weights=0, window=0, module=module),

@@ -8,6 +8,7 @@ from tinyarena import dispatch, protocol
 from tinyarena.dispatch import begin_band, begin_part, end_band, end_part
 from tinyarena.kernels.subset import Ints
 
+from .cores import can_share, obey, share
 from .intrinsics import advance, as_int32, as_uint8, inline, noinline, stack_words, store_address
 from .ir import I32, RANGE_FIELDS, Block, Const, Function, Pointer, Value, Variable
 from .subset.builder import IrBuilder
@@ -47,11 +48,14 @@ def run_steps(
     slots: int,
     slot: int,
     bands: int,
+    sharing: int,
 ) -> int:
     """`slots` is the room for a record and `slot` the words in each. `ram` is seen as bytes.
 
-    They and `bands` are constants, so a model without chains or a streamed input pays nothing for them.
+    They, `bands` and `sharing` are constants, so a model pays nothing for chains or a second core unless it has them.
     """
+    if sharing and cursor[protocol.STEP] < 0:
+        return obey(cursor[protocol.STEP], steps, call_kernel)
     record = stack_words(slots * slot)
     takes_whole_steps = not cursor[protocol.STREAMED] and cursor[protocol.PACE] < protocol.EACH_SLICE
     while True:
@@ -68,7 +72,10 @@ def run_steps(
                 return status
         words = advance(arguments, step[dispatch.FIRST_ARGUMENT])
         _fill_record(record, cursor, step, words, ram, constants, slot, bands)
-        status = call_kernel(step[dispatch.KERNEL] & _KERNEL_MASK, record)
+        if sharing:
+            status = _call_on_both_cores(record, cursor, step, words)
+        else:
+            status = call_kernel(step[dispatch.KERNEL] & _KERNEL_MASK, record)
         if takes_whole_steps and status == protocol.GO_ON:
             cursor[protocol.STEP], cursor[protocol.ROW], cursor[protocol.CHANNEL] = number + 1, 0, 0
             if cursor[protocol.PACE] != protocol.NEVER:
@@ -93,6 +100,18 @@ def _end_part(cursor: Ints, steps: Ints, result: int) -> int:
 @noinline
 def _end_band(cursor: Ints, steps: Ints, result: int) -> int:
     return end_band(cursor, steps, result)
+
+
+@noinline
+def _call_on_both_cores(record: Ints, cursor: Ints, step: Ints, words: Ints) -> int:
+    """Or on this one alone, if the step is not shared or there is no worker."""
+    kernel = step[dispatch.KERNEL]
+    arrays = kernel >> ARRAYS_SHIFT & MOST_FIELDS
+    fields = arrays + (kernel >> NUMBERS_SHIFT)
+    if not can_share(cursor, advance(words, fields)):
+        return call_kernel(kernel & _KERNEL_MASK, record)
+    cursor[protocol.MAIL_KERNEL] = kernel & _KERNEL_MASK
+    return share(cursor, step, record, words, arrays, fields, call_kernel)
 
 
 @inline

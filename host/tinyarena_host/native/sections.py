@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from tinyarena.native import CONVENTION
+from tinyarena.protocol import CURSOR_WORDS, MAIL_RECORD, MAIL_WORDS
 
-from ..program.plan.layout import Layout
-from ..program.steps import Helper, Kernel, Step, View, align, typecode
-from . import entry
+from ..program.plan.layout import SCRATCH_ALIGNMENT, Layout
+from ..program.steps import Helper, Kernel, Scratch, Step, View, align, typecode
+from . import cores, entry
 from .ir import ELEMENTS, F32, I32, RANGE_FIELDS, U8, Const, Function, Number, Pointer, Record
 from .subset import Translator
 from .target import Target
@@ -34,7 +35,34 @@ class NativeSection:
 
 def tuned_steps(layout: Layout, arch: str) -> list[Step]:
     target = find_target(arch)
-    return [registry.choose(step, target, layout.scratch_room(at))[1] for at, step in enumerate(layout.program.steps)]
+    return [_tuned(step, target, layout.scratch_room(at)) for at, step in enumerate(layout.program.steps)]
+
+
+def _can_share(target: Target) -> bool:
+    return cores.send_event in target.overrides
+
+
+def _tuned(step: Step, target: Target, room: int) -> Step:
+    """The scratch of a shared step has a half for each core."""
+    if not (step.shared_rows and _can_share(target)):
+        return registry.choose(step, target, room)[1]
+    step = registry.choose(step, target, room // 2 // SCRATCH_ALIGNMENT * SCRATCH_ALIGNMENT)[1]
+    views = {name: view for name, view in step.views() if isinstance(view.storage, Scratch)}
+    both = Scratch(2 * align(_scratch_bytes(step), SCRATCH_ALIGNMENT))
+    return replace(step, arguments=step.arguments | {name: replace(view, storage=both) for name, view in views.items()})
+
+
+def _scratch_bytes(step: Step) -> int:
+    return max((view.storage.size for _, view in step.views() if isinstance(view.storage, Scratch)), default=0)
+
+
+def _sharing_words(layout: Layout, index: int, step: Step, arrays: list[str], fields: int) -> list[int]:
+    """In the order that cores.py gives."""
+    fits_mail = MAIL_RECORD + len(RANGE_FIELDS) + fields <= CURSOR_WORDS + MAIL_WORDS and len(arrays) < 32
+    if not (step.shared_rows and fits_mail):
+        return [0]
+    in_scratch = sum(isinstance(step.view(name).storage, Scratch) << bit for bit, name in enumerate(arrays))
+    return [layout.round_rows(index), in_scratch, _scratch_bytes(step) // 2]
 
 
 def ram_bytes(layout: Layout, arch: str) -> int:
@@ -52,6 +80,7 @@ def compile_steps(layout: Layout, steps: list[Step], target: Target) -> NativeSe
     step_words: list[int] = []
     arguments: list[int] = []
     most_fields = 0
+    sharing = layout.program.has_shared_steps and _can_share(target)
     for index, step in enumerate(steps):
         function, record = _translate_step(step, target)
         kernels.setdefault(function.symbol, function)
@@ -61,9 +90,11 @@ def compile_steps(layout: Layout, steps: list[Step], target: Target) -> NativeSe
         counts = len(arrays) << entry.ARRAYS_SHIFT | len(numbers) << entry.NUMBERS_SHIFT
         step_words += layout.step_words(index, list(kernels).index(function.symbol) | counts, len(arguments), step)
         arguments += [layout.argument_word(index, step.arguments[name]) for name in arrays + numbers]
+        if sharing:
+            arguments += _sharing_words(layout, index, step, arrays, len(arrays) + len(numbers))
     arguments += [0] * entry.SPARE_WORDS
     bands = bool(layout.program.chains or layout.program.input_band)
-    loop = _step_loop(target, align(len(RANGE_FIELDS) + most_fields + entry.SPARE_WORDS, _SLOTS_GRAIN), bands)
+    loop = _step_loop(target, align(len(RANGE_FIELDS) + most_fields + entry.SPARE_WORDS, _SLOTS_GRAIN), bands, sharing)
     code, symbols = target.build(loop, {entry.KERNEL_SWITCH.name: entry.kernel_switch(list(kernels.values()))})
     return NativeSection(
         "model", target.arch, CONVENTION, code, step_words, arguments, layout.ram_bytes(steps), symbols
@@ -108,8 +139,8 @@ def _translate_kernel(
 
 
 @lru_cache(maxsize=64)
-def _step_loop(target: Target, slots: int, bands: bool) -> Function:
+def _step_loop(target: Target, slots: int, bands: bool, sharing: bool) -> Function:
     translator = Translator({**target.overrides, entry.call_kernel: entry.KERNEL_SWITCH})
     arrays = [*[entry.WORDS] * 4, Pointer(U8), entry.WORDS]
-    constants = [Const(value, I32) for value in (slots, target.pointer_bytes // 4, int(bands))]
+    constants = [Const(value, I32) for value in (slots, target.pointer_bytes // 4, int(bands), int(sharing))]
     return translator.translate(entry.run_steps, [*arrays, *constants])

@@ -97,6 +97,11 @@ class Sweep:
     read_starts: Array
     write_ends: Array
 
+    def lead(self, early_stages: int = 0) -> int:
+        """How far the writes get beyond the reads, if they may come so many stages early."""
+        stages = np.minimum(np.arange(len(self.write_ends)) + early_stages, len(self.write_ends) - 1)
+        return int((self.write_ends[stages] - self.read_starts).max())
+
     @classmethod
     def of_window(cls, window: Geometry, row_block: int, in_itemsize: int, out_itemsize: int) -> Sweep:
         """For a kernel that goes through the rows in order, but may work on `row_block` adjacent ones at a time."""
@@ -130,6 +135,7 @@ class Step:
     macs: int = 0
     cost: int = 0  # a generous guess of Cortex-M4 instructions, by which inferences are sliced
     row_block: int = 1  # slices start on a multiple of this
+    shared_rows: int = 0  # if two cores share it, the rows of a round; see sharing.py
     sweeps: dict[str, Sweep] = field(default_factory=dict)  # by input field; only for a step that writes one view
     geometry: Geometry | None = None  # if the kernel's record is a `Window`; its fields are among the arguments too
     in_place: tuple[str, ...] = ()  # the inputs of which output element `i` needs only element `i`
@@ -183,6 +189,10 @@ class Program:
     notes: list[str] = field(default_factory=list)
     chains: list[Chain] = field(default_factory=list)
     input_band: int = 0  # if the first input is streamed, the most bytes of it that are fetched at once
+
+    @property
+    def has_shared_steps(self) -> bool:
+        return any(step.shared_rows for step in self.steps)
 
     def jump_targets(self) -> list[int]:
         """For each step, the index that it may jump to, or -1. A label on no step means the end of its section."""

@@ -49,6 +49,11 @@ def _byte_count(count: str | int) -> int:
     return int(re.sub("[_,]", "", match[1])) << {None: 0, "k": 10, "m": 20}[match[2]]
 
 
+def _cores(count: str | int) -> int:
+    require(str(count) in ("1", "2"))
+    return int(count)
+
+
 BYTES = Kind(_byte_count, "a number of bytes such as 98304, 96k or 2m")
 _SHAPES = Kind(_shapes, "sizes of at least 1 with commas between them, such as 1,24,24,1")
 _TENSORS = Kind(_names, "the names of tensors")
@@ -76,3 +81,4 @@ class BuildOptions(SensorOptions):
     max_ram: int | None = option(BYTES, "N", "the fastest plan whose whole heap fits in N, such as 96k", kept=True)
     least_ram: bool | None = option(SWITCH, None, "the plan with the least heap, weights streamed", kept=True)
     stream_input: bool | None = option(SWITCH, None, "keep only a few rows of the first input in RAM", kept=True)
+    cores: int | None = option(Kind(_cores, "1 or 2"), "2", "use the second core of an RP2040 or RP2350", kept=True)

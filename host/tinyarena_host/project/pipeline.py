@@ -141,7 +141,7 @@ def _calibrated(project: Project, samples: Samples, build: Build) -> Project:
 
 
 def _equipped(project: Project) -> Build:
-    build = build_graph(project.graph, project.name, bool(project.options.stream_input))
+    build = build_graph(project.graph, project.name, bool(project.options.stream_input), project.options.cores or 1)
     outputs = describe_outputs(project.graph, project.options, project.wake_word)
     build = build.equipped(outputs, Equipment(project.options.attachments()))
     return build.equipped(*sensor_equipment(build, project.options, project.own_frontend))

@@ -33,7 +33,7 @@ def needed_modules(programs: Iterable[Program], helpers: Iterable[Helper], nativ
         if not name.startswith(KERNELS) and any(each.module in helper_modules for each in module(name).imports.values())
     ]
     if native:
-        return with_needs([RESIDENT, *sensors])
+        return with_needs([RESIDENT, *sensors, *("cores" for program in programs if program.has_shared_steps)])
     kernels = {_module_of(kernel_name(step.kernel)) for program in programs for step in program.steps}
     return with_needs([RESIDENT, *sensors, *helper_modules, *kernels, _PYTHON_ENGINE])
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from ..steps import Buffer, Program, Step, View
 from .check_chains import prove_chain
 from .layout import Layout, UnsafePlan
@@ -118,6 +120,10 @@ def _keeps_ahead(layout: Layout, index: int, target: View, source: Buffer) -> bo
             sweep = step.sweeps.get(name)
             if sweep is None or view.is_written:
                 return False
-            if (layout.ram_offset(target) + sweep.write_ends > layout.ram_offset(view) + sweep.read_starts).any():
+            write_ends = sweep.write_ends
+            if step.shared_rows:  # a round may start at any row, and either core may be at either end of its half
+                round_ends = np.minimum(np.arange(step.rows) + layout.round_rows(index), step.rows)
+                write_ends = np.maximum(write_ends, round_ends * step.channels * target.dtype.itemsize)
+            if (layout.ram_offset(target) + write_ends > layout.ram_offset(view) + sweep.read_starts).any():
                 return False
     return True

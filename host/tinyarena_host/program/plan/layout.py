@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from dataclasses import dataclass
+from itertools import pairwise
 
 from tinyarena import dispatch
 
@@ -15,7 +16,7 @@ from .memory import MemoryPlan
 _SLICE_COST = 200_000
 _MOST_SLICE_ROWS = 1 << 20  # so that the dispatcher can scale them
 _CHANNEL_BLOCK = 4
-_SCRATCH_ALIGNMENT = 8
+SCRATCH_ALIGNMENT = 8
 
 
 class UnsafePlan(AssertionError):
@@ -34,11 +35,11 @@ class Layout:
 
     def scratch_room(self, index: int) -> int:
         """The most scratch that step `index` can have without adding to the model's RAM."""
-        return max(end - align(start, _SCRATCH_ALIGNMENT) for start, end in self.memory.gaps[index])
+        return max(end - align(start, SCRATCH_ALIGNMENT) for start, end in self.memory.gaps[index])
 
     def scratch_offset(self, index: int, size: int) -> int:
         """The first gap that fits, or else the last one, which can grow past the tensors."""
-        starts = [(align(start, _SCRATCH_ALIGNMENT), end) for start, end in self.memory.gaps[index]]
+        starts = [(align(start, SCRATCH_ALIGNMENT), end) for start, end in self.memory.gaps[index]]
         return next((start for start, end in starts if start + size <= end), starts[-1][0])
 
     def ram_bytes(self, steps: list[Step]) -> int:
@@ -49,7 +50,15 @@ class Layout:
             for _, view in step.views()
             if isinstance(view.storage, Scratch)
         ]
-        return align(max([self.memory.size, *ends]), _SCRATCH_ALIGNMENT)
+        return align(max([self.memory.size, *ends]), SCRATCH_ALIGNMENT)
+
+    def round_rows(self, index: int) -> int:
+        """How many rows of a step two cores may compute in any order: all, unless its output overlaps an input."""
+        step = self.program.steps[index]
+        buffers = {view.storage for _, view in step.views() if isinstance(view.storage, Buffer)}
+        spans = sorted((self.memory.offsets[buffer], buffer.size) for buffer in buffers)
+        overlaps = any(start + size > following for (start, size), (following, _) in pairwise(spans))
+        return step.rows if step.shared_rows and not overlaps else step.shared_rows
 
     def ram_offset(self, view: View) -> int:
         assert isinstance(view.storage, Buffer)

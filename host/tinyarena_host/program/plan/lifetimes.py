@@ -87,7 +87,7 @@ def _overlaps_of(step: Step, index: int, lifetimes: dict[Buffer, Lifetime]) -> I
         readers = {name: view for name, view in step.views() if view.storage is source}
         if isinstance(source, Buffer) and lifetimes[source].last == index and readers.keys() <= step.sweeps.keys():
             lead = max(
-                int((step.sweeps[name].write_ends - step.sweeps[name].read_starts).max()) + target.offset - view.offset
+                step.sweeps[name].lead(max(step.shared_rows - step.row_block, 0)) + target.offset - view.offset
                 for name, view in readers.items()
             )
             yield Overlap(index, source, target.storage, lead)

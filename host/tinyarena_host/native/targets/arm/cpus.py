@@ -15,6 +15,7 @@ from ...llvm.machine import Machine
 from ...runtime import integers, names
 from ...target import CycleRule, LlvmBoardTarget
 from ...variants.products.soft_floats import multiply_add_by_parts
+from .events import EVENTS
 from .soft_floats_m0 import multiply_add_on_m0
 
 _THM_CALL, _THM_JUMP24 = 10, 30
@@ -84,6 +85,7 @@ _THUMB2: dict[str, Any] = COMMON | {
     "has_unaligned_words": True,
     "has_high_multiply": True,
     "cycle_rule": M4_CYCLES,
+    "overrides": EVENTS,
 }
 _M3 = Machine("thumbv7m-none-eabi", "cortex-m3")
 _M4 = Machine("thumbv7em-none-eabi", "cortex-m4", "+soft-float,-fpregs")
@@ -101,7 +103,7 @@ TARGETS = (
         has_high_multiply=False,
         has_fpu=False,
         cycle_rule=M0_CYCLES,
-        overrides={scale_q31: integers.scale_q31_by_halves, multiply_add_by_parts: multiply_add_on_m0},
+        overrides={scale_q31: integers.scale_q31_by_halves, multiply_add_by_parts: multiply_add_on_m0, **EVENTS},
         **COMMON,
     ),
     CortexM(name="armv7m", arch=5, core="M3", machine=_M3, has_fpu=False, **_THUMB2),

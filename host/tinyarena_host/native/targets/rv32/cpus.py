@@ -10,6 +10,7 @@ from ...emulators.unicorn import Core, UnicornLoader
 from ...llvm.machine import Machine
 from ...runtime import names
 from ...target import CycleRule, LlvmBoardTarget
+from .events import EVENTS
 
 _CALL, _CALL_PLT = 18, 19
 
@@ -54,6 +55,7 @@ TARGETS = (
         has_fpu=False,
         cycle_rule=CycleRule(_extra_cycles, taken_branch=2),
         machine=Machine("riscv32-none-elf", "generic-rv32", "+m,+c", "ilp32"),
+        overrides=EVENTS,
         library=names.GNU | names.WITH_HIGH_MULTIPLY,
         patches={_CALL: _patch_call, _CALL_PLT: _patch_call},
     ),
