@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from ai_edge_litert.interpreter import Interpreter
 
 import tinyarena_host
 from tests.quantise.helpers import in_wheel, levels
@@ -50,14 +49,8 @@ def test_golden_on_every_engine(name):
     assert_matches((FOLDER / f"{name}.tflite").read_bytes(), samples, wanted, 1e-3 * np.abs(wanted).max())
 
 
-def test_local_response_normalisation():
-    """Its golden file is from LiteRT's reference kernel, whose window is a channel short. Its usual kernel's is not."""
-    (inputs, _), interpreter = golden("lrn"), Interpreter(str(FOLDER / "lrn.tflite"))
-    interpreter.allocate_tensors()
-    interpreter.set_tensor(interpreter.get_input_details()[0]["index"], inputs[0])
-    interpreter.invoke()
-    wanted = interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
-    assert_matches((FOLDER / "lrn.tflite").read_bytes(), [[inputs[0]]], [[wanted]], 1e-5, cpus=False)
+def test_local_response_normalisation_warns_of_the_reference_kernels_fault():
+    assert "differ from TensorFlow's" in check("lrn.tflite").notes[0]
 
 
 def test_a_zip_brings_its_labels():

@@ -52,5 +52,6 @@ def _read(data: bytes, name: str, signature: str | None) -> Graph:
         raise TinyArenaError(f"{name} is {other[0]}, which tinyarena does not read. {other[1]}.")
     raise TinyArenaError(
         f"{name} is not a model that tinyarena reads, or its start is damaged. "
-        "Pass a TFLite, ONNX, Circle, frozen TensorFlow GraphDef, MindSpore Lite, Keras or arena file, a zip or a C array."
+        "Pass a TFLite, ONNX, Circle, frozen TensorFlow GraphDef, MindSpore Lite, Keras or arena file, "
+        "a zip or a C array."
     )

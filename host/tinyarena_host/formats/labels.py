@@ -46,7 +46,7 @@ def labels_in_archive(archive: zipfile.ZipFile, members: list[zipfile.ZipInfo]) 
 
 def is_readable(member: zipfile.ZipInfo, most_bytes: int) -> bool:
     """Other methods unpack without a bound on memory. macOS adds a shadow of each file."""
-    is_plain = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and not member.is_dir()
+    is_plain = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and member.filename[-1:] not in "/"
     return is_plain and member.file_size <= most_bytes and not member.filename.startswith("__MACOSX/")
 
 

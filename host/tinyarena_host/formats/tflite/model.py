@@ -45,6 +45,11 @@ def read_tflite(data: bytes, dialect: Dialect, signature: str | None) -> Graph:
     graph = reader.subgraph(0 if signature is None else signatures[signature], ())
     graph.problems = list(dict.fromkeys(reader.tensor_reader.problems))
     graph.labels = read_labels(data)
+    if any(op.kind == "LOCAL_RESPONSE_NORMALIZATION" for part in graph.walk() for op in part.operators):
+        graph.notes.append(
+            "As in LiteRT's reference kernel, LOCAL_RESPONSE_NORMALIZATION leaves the last channel out of each window, "
+            "so its results differ from TensorFlow's; for those, pass the model as ONNX or as a frozen GraphDef."
+        )
     if signature is None and len(signatures) > 1:
         graph.notes.append(
             f"The model has the signatures {', '.join(signatures)}; "

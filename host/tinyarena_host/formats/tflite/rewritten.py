@@ -107,7 +107,8 @@ def _split(e: Expander, x: Tensor, parts: int) -> list[Tensor]:
 
 def _local_response(e: Expander, operands: _Operands, options: dict[str, Any]) -> Tensor:
     check_rank(operands[0], "1+")
-    return local_response(e, operands[0], options["radius"], options["bias"], options["alpha"], options["beta"])
+    radius, bias, alpha, beta = (options[name] for name in ("radius", "bias", "alpha", "beta"))
+    return local_response(e, operands[0], radius, bias, alpha, beta, short_by=1)
 
 
 def _fake_quantise(e: Expander, operands: _Operands, options: dict[str, Any]) -> Tensor:

@@ -145,11 +145,14 @@ def resize(e: Expander, kind: str, x: Tensor, size: Sequence[int], corners: bool
     return e.move(kind, x, list(size), align_corners=corners, half_pixel_centers=centres)
 
 
-def local_response(e: Expander, x: Tensor, radius: int, bias: float, alpha: float, beta: float) -> Tensor:
-    """The sum over neighbouring channels is a dense layer with a banded matrix."""
+def local_response(
+    e: Expander, x: Tensor, radius: int, bias: float, alpha: float, beta: float, short_by: int = 0
+) -> Tensor:
+    """The sum over neighbouring channels is a dense layer with a banded matrix. `short_by` trims the window's end."""
     channels = np.arange(part_count(x.shape[-1]))
     if len(channels) > _MOST_LRN_CHANNELS:
         raise Unsupported(f"it normalises over more than {_MOST_LRN_CHANNELS} channels", CUT_IT_OFF)
-    band = e.constant(alpha * (abs(channels[:, None] - channels) <= radius), np.float32)
+    offsets = channels - channels[:, None]
+    band = e.constant(alpha * ((offsets >= -radius) & (offsets <= radius - short_by)), np.float32)
     energy = dense(e, e.op("SQUARE", x), band, e.constant(np.full(len(channels), bias), np.float32))
     return e.op("MUL", x, power(e, energy, -beta))
