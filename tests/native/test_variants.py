@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from tests.native.machines import CPUS, linked, loader_for
+from tests.support.int8_networks import Network
 from tinyarena import dispatch, protocol
 from tinyarena.stepping import memory
 from tinyarena_host import native
@@ -112,3 +113,11 @@ def test_every_variant_is_exercised(variant):
 def test_no_cpu_runs_the_plain_int8_convolution(arch):
     for layout, _ in builds("int8", USUAL_SEED):
         assert all(chosen for chosen, step in choices(layout, arch) if "CONV" in step.operator)
+
+
+@pytest.mark.parametrize("arch", CPUS)
+@pytest.mark.parametrize("dilation", [(1, 4000), (4000, 1), (300, 300)])
+def test_scratch_does_not_grow_with_dilation(arch, dilation):
+    net = Network(0)
+    net.model.output(net.depthwise(net.input((1, 4, 4, 4)), filters=(3, 3), dilations=dilation, padding="SAME"))
+    assert native.ram_bytes(pipeline.prepare_bytes(net.model.build(), "dilated").layout, arch) < 400

@@ -213,6 +213,6 @@ def test_a_barrier_follows_each_store_that_may_reach_psram(arch, typecode):
         following
         for run in loader.runs
         for (name, operands), (following, _) in pairwise([*run.instructions, ("", "")])
-        if re.match(r"s\d+i", name) and "a1," not in operands
+        if re.match(r"s\d+i", name) and "a1," not in operands and not re.match(r"s\d+i", following)
     ]
     assert set(after_stores) == {"memw"}

@@ -19,7 +19,7 @@ from tinyarena.kernels.subset import Ints, wrap_i32
 
 from ..intrinsics import advance, as_int8, inline, noinline, stack_words
 from .columns import WALK_WORDS, Columns, next_column, start_walk
-from .rounding import GENERAL, general_output
+from .rounding import GENERAL, general_output, usual_output
 
 BLOCK = 4
 
@@ -99,8 +99,13 @@ def single_by_fours(step: Blocks, column: Ints, target: Ints, dot_four: Routine)
         elif channel & 3 == 0:
             dot_four(step, column, filters, sums)
         total = wrap_i32(filters[0] + sums[channel & 3])
-        target[channel] = general_output(step, total, advance(filters, step.groups + 1))
         filters = advance(filters, step.record_words)
+        scaling = advance(filters, -2)
+        if step.rounding == GENERAL:
+            target[channel] = general_output(step, total, scaling)
+        else:
+            value = usual_output(total, scaling[0], scaling[1], step.output_zero_point, step.rounding, 1)
+            target[channel] = clamp(value, step.low, step.high)
 
 
 @noinline

@@ -137,7 +137,10 @@ def _fill_with_zero_point(step: Columns, column: Ints) -> None:
 
 @inline
 def _copy_word(source: Ints, target: Ints, at: int, copying: int) -> None:
-    if copying == BY_ALIGNED_WORDS:
+    if copying == BY_BYTES:  # stores that follow each other share one barrier on an ESP32
+        source, target = advance(source, at), advance(target, at)
+        target[0], target[1], target[2], target[3] = source[0], source[1], source[2], source[3]
+    elif copying == BY_ALIGNED_WORDS:
         as_int32(advance(target, at))[0] = as_int32(advance(source, at))[0]
     else:
         as_unaligned_int32(advance(target, at))[0] = as_unaligned_int32(advance(source, at))[0]
@@ -145,7 +148,7 @@ def _copy_word(source: Ints, target: Ints, at: int, copying: int) -> None:
 
 @inline
 def _copy_short(source: Ints, target: Ints, size: int, copying: int) -> None:
-    whole = 0 if copying == BY_BYTES else size & -4
+    whole = size & -4
     for at in unrolled(0, whole, 4):
         _copy_word(source, target, at, copying)
     for at in unrolled(whole, size):
@@ -155,7 +158,7 @@ def _copy_short(source: Ints, target: Ints, size: int, copying: int) -> None:
 @inline
 def _copy(source: Ints, target: Ints, size: int, copying: int) -> None:
     """At least one byte. Counting down makes the shortest loops."""
-    if copying == BY_BYTES or (copying == BY_ANY_WORDS and size < 4):
+    if copying != BY_ALIGNED_WORDS and size < 4:
         while size:
             size -= 1
             target[size] = source[size]

@@ -131,4 +131,8 @@ def in_tiles(step: Step, cpu: Target, room: int) -> Step | None:
         "flip": 0,
         "narrow_cpu": not cpu.has_high_multiply,
     }
-    return specialise(step, depthwise.convolve, constants, tile=View(Scratch(size), _INT32), most_outputs=most_outputs)
+    reach = (window.filter_width - 1) * tap_distance + 1
+    fields = {"tile_height": window.filter_height, "tile_stride": window.stride_x, "tile_reach": reach}
+    return specialise(
+        step, depthwise.convolve, constants, **fields, tile=View(Scratch(size), _INT32), most_outputs=most_outputs
+    )

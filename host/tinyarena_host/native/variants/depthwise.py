@@ -37,6 +37,10 @@ class Depthwise(Convolution):
     is_clamped: int  # the limits are narrower than int8's
     is_unrolled: int  # the filter's size and `tap_distance` are constants
     tap_distance: int  # in columns of the tile
+    # Never constants, so that layers with other filters share `_start_piece`.
+    tile_height: int
+    tile_stride: int
+    tile_reach: int  # the columns that one output needs
     is_segmented: int  # the taps lie so far apart that each has its own piece of the tile, without what is between
     flip: int  # -128 if the tile holds unsigned bytes, 128 above the inputs; else 0
     narrow_cpu: int
@@ -59,7 +63,7 @@ def convolve_in_tiles(step: Depthwise, slide: Routine) -> None:
                 _fill_tile(step, piece, advance(step.source, piece[_CORNER] + channel // step.group_outputs - lane))
             tile = advance(as_int8(step.tile), lane)
             lanes = _usual_lanes(step, record, min(LANES - lane, step.channel_end - channel))
-            if lanes:
+            if step.rounding != GENERAL and (not step.has_odd_shifts or lanes > 0):
                 slide(step, tile, record, advance(target, channel), count, lanes)
             else:
                 _slide_generally(step, tile, record, advance(target, channel), count)
@@ -72,8 +76,6 @@ def convolve_in_tiles(step: Depthwise, slide: Routine) -> None:
 @inline
 def _usual_lanes(step: Depthwise, record: Ints, most: int) -> int:
     """How many channels `slide` can take at once."""
-    if step.rounding == GENERAL:
-        return 0
     most = most if step.group_outputs == 1 else 1
     for lane in range(most if step.has_odd_shifts else 0):
         if record[(lane + 1) * step.record_words - 1] > USUAL_SHIFT:
@@ -85,22 +87,22 @@ def _usual_lanes(step: Depthwise, record: Ints, most: int) -> int:
 def _start_piece(step: Depthwise, piece: Ints, row: int, count: int) -> None:
     """Find the part of the tile that lies inside the image, and pad the rest."""
     image, top, left = window_corner(step, row)
-    first, end = 0, step.filter_height
+    first, end = 0, step.tile_height
     while first < end and top + first * step.dilation_y < 0:
         first += 1
     while first < end and top + (end - 1) * step.dilation_y >= step.in_height:
         end -= 1
-    width = (count - 1) * step.stride_x + (step.filter_width - 1) * step.tap_distance + 1
+    width = (count - 1) * step.tile_stride + step.tile_reach
     skipped = 0 if step.is_segmented else min(max(-left, 0), width)
     columns = 0 if step.is_segmented else max(min(width, step.in_width - left) - skipped, 0)
     piece[_CORNER] = (image + (top + first * step.dilation_y) * step.in_width + left + skipped) * step.in_channels
-    piece[_INTERIOR] = skipped * step.filter_height + first
+    piece[_INTERIOR] = skipped * step.tile_height + first
     piece[_LINES] = end - first
     piece[_COLUMNS] = left if step.is_segmented else columns
     word, tile, at = _flipped(step, zero_point_word(step)), step.tile, 0
-    while at < width * step.filter_height:
-        if at == skipped * step.filter_height and end - first == step.filter_height:
-            at += columns * step.filter_height
+    while at < width * step.tile_height:
+        if at == skipped * step.tile_height and end - first == step.tile_height:
+            at += columns * step.tile_height
             skipped = -1
         else:
             tile[at] = word

@@ -22,8 +22,9 @@ _OFFSETS = OFFSET << 16 | OFFSET
 def spread_columns(first: Ints, second: Ints, spread: Ints, groups: int) -> None:
     """For each two weights there are four words: two of the first pair of pixels, then two of the second."""
     for _ in range(groups):
-        for at in unrolled(4):
-            spread[at // 2 * 4 + at % 2] = first[at] + (second[at] << 16)
+        for at in unrolled(0, 4, 2):
+            one, other = first[at] + (second[at] << 16), first[at + 1] + (second[at + 1] << 16)
+            spread[2 * at], spread[2 * at + 1] = one, other
         first = advance(first, 4)
         second = advance(second, 4)
         spread = advance(spread, 8)

@@ -15,6 +15,7 @@ SP = 1
 _PAIRS = ("beq bne", "blt bge", "bltu bgeu", "beqz bnez", "bltz bgez", "beqi bnei", "blti bgei", "bltui bgeui", "bf bt")
 OPPOSITE = {name: other for pair in _PAIRS for name, other in (pair.split(), pair.split()[::-1])}
 _WIDE = 3  # bytes
+_BARRIER = encode("memw")
 _LONGEST_LOOP = 256
 _BRANCH_BASE = 4  # distances count from so far after the instruction's start
 
@@ -40,10 +41,11 @@ class Assembler:
 
     def __call__(self, name: str, *operands: int, on_stack: bool = False) -> None:
         self._check(name)
-        self._items.append(encode(name, *operands))
         # An ESP32 before revision 3 can garble a load from PSRAM that follows a store. Its stacks are never there.
-        if name in ("s8i", "s16i", "s32i") and operands[1] != SP and not on_stack:
-            self("memw")
+        needs_barrier = name in ("s8i", "s16i", "s32i") and operands[1] != SP and not on_stack
+        if needs_barrier and self._items[-1:] == [_BARRIER]:
+            self._items.pop()  # one serves a run of stores
+        self._items += [encode(name, *operands), *[_BARRIER] * needs_barrier]
 
     def place(self, label: Label) -> None:
         self._items.append(label)
@@ -85,6 +87,7 @@ class Assembler:
 
         On a core with loops, this costs nothing if the body is short and holds no other loop.
         """
+        self.place(Label())  # which keeps a barrier before the loop where it is
         first, start, end = len(self._items), Label(), Label()
         yield
         body = self._items[first:]

@@ -8,7 +8,7 @@ from tinyarena.kernels import convolution
 from tinyarena.kernels.subset import Ints
 
 from ....program.steps import Step
-from ...intrinsics import advance, as_int16, assembled, inline, noinline, unrolled
+from ...intrinsics import advance, as_int16, assembled, inline, noinline
 from ...target import Target
 from ...variants.blocks import BLOCK, Blocks, convolve_in_blocks, multiply_channels
 from ...variants.convolutions import in_blocks, in_tiles, is_long_dense
@@ -23,8 +23,8 @@ from .mac16_routines import MOST_BLOCK_GROUPS, MOST_SHALLOW_GROUPS, block_code, 
 def _widen(column: Ints, wide: Ints, groups: int) -> None:
     end = 4 * groups
     for at in range(0, end, 4):
-        for byte in unrolled(4):
-            wide[byte % 2 * 2 + byte // 2] = advance(column, at)[byte]
+        group = advance(column, at)
+        wide[0], wide[1], wide[2], wide[3] = group[0], group[2], group[1], group[3]
         wide = advance(wide, 4)
 
 
@@ -72,7 +72,7 @@ def _blocks_on_mac16(step: Step, cpu: Target, room: int) -> Step | None:
     if not blocks or is_long_dense(step, cpu, room):
         return None
     groups = blocks.number("groups")
-    changes = {"is_deep": int(groups > MOST_SHALLOW_GROUPS)}
+    changes = {"is_deep": int(groups > MOST_SHALLOW_GROUPS), "lead_groups": groups % 2, "loop_groups": groups > 1}
     if groups > MOST_BLOCK_GROUPS:
         changes["has_blocks"] = 0
     return specialise(blocks, convolve, changes)

@@ -7,7 +7,7 @@ the even bytes of a word, then the odd ones.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from ....program.steps import align
 from ...variants.depthwise import LANES, tap_offsets
@@ -122,6 +122,16 @@ def _finish_record(code: Assembler) -> None:
     code("addi", _FILTERS, _FILTERS, 12)
 
 
+def _rounds(code: Assembler, constants: Fields) -> Iterator[int]:
+    """The caller writes the code for as many groups as this yields. Together they make a column."""
+    if constants["lead_groups"]:
+        yield 1
+    if constants["loop_groups"]:
+        code("srli", _INPUTS, _GROUPS, 1)
+        with code.repeat(_INPUTS):
+            yield 2
+
+
 def block_code(constants: Fields, slots: Fields, pixels: int) -> bytes:
     """(step, filters, target, count): widens a channel's weights once, and then takes one instruction a product."""
     code = _begin(8 * MOST_BLOCK_GROUPS, slots)
@@ -130,12 +140,13 @@ def block_code(constants: Fields, slots: Fields, pixels: int) -> bytes:
         code.constant(_MASK, _HIGH_BYTES)
         code.move(_OUTPUT, _FILTERS)
         code.move(_WEIGHTS, SP)
-        with code.repeat(_GROUPS):
-            _split_weights(code, _FILTERS, 4, _SUM, _SPARE)
-            code("s32i", _SUM, _WEIGHTS, 0, on_stack=True)
-            code("s32i", _SPARE, _WEIGHTS, 4, on_stack=True)
-            code("addi", _FILTERS, _FILTERS, 4)
-            code("addi", _WEIGHTS, _WEIGHTS, 8)
+        for groups in _rounds(code, constants):
+            for group in range(groups):
+                _split_weights(code, _FILTERS, 4 + 4 * group, _SUM, _SPARE)
+                code("s32i", _SUM, _WEIGHTS, 8 * group, on_stack=True)
+                code("s32i", _SPARE, _WEIGHTS, 8 * group + 4, on_stack=True)
+            code("addi", _FILTERS, _FILTERS, 4 * groups)
+            code("addi", _WEIGHTS, _WEIGHTS, 8 * groups)
         _finish_record(code)
         _start_inputs(code, slots)
         for pixel in range(pixels):
@@ -166,7 +177,7 @@ def single_code(constants: Fields, slots: Fields) -> bytes:
         _start_inputs(code, slots)
         code("movi", _SUM, 0)
         code("mul.aa.ll", _SUM, _SUM)
-        with code.repeat(_GROUPS):
+        with code.repeat(_GROUPS):  # not unrolled, since QEMU 7.2 then miscomputes it unless it runs in single steps
             _split_weights(code, _FILTERS, 4, _SUM, _SPARE)
             code("addi", _FILTERS, _FILTERS, 4)
             for inputs, weights in ((_M0, _SUM), (_M1, _SPARE)):
