@@ -64,7 +64,9 @@ def labelled(e: Context, x: Tensor, grid: Grid | None) -> Tensor:
 
 def dequantised(e: Context, x: Tensor) -> Tensor:
     if not x.is_constant:
-        return e.emit("DEQUANTIZE", [x], FLOAT, None, {})[0]
+        before = e.trace.producers.get(x)
+        is_copy = before and before.kind == "QUANTIZE" and (before.source.dtype, x.dtype) == (INT8, UINT8)
+        return e.emit("DEQUANTIZE", [before.source if before and is_copy else x], FLOAT, None, {})[0]
     steps = values_of(x).astype(FLOAT) - np.float32(x.zero_point)
     real = Tensor(x.name, FLOAT, x.shape, data=np.asarray(steps * np.float32(x.scale)))
     remember_stored(e, real, values_of(x), Grid.of(x).encoding(x.dtype))
@@ -115,9 +117,7 @@ def _stored(e: Context, x: Tensor, depth: int = 0) -> Tensor | None:
     if op is None or depth > _MOST_DEPTH:
         return None
     if op.kind == "DEQUANTIZE":
-        before = e.trace.producers.get(op.source)
-        is_copy = before and before.kind == "QUANTIZE" and before.source.dtype == INT8 and op.source.dtype == UINT8
-        return _converted(e, before.source if before and is_copy else op.source, Grid.of(op.source))
+        return _converted(e, op.source, Grid.of(op.source))
     source = _stored(e, op.source, depth + 1) if op.kind in _CHOOSING else None
     return source and e.once((x, "stored"), lambda: _again(e, op.replacing(source=source), Grid.of(source)))
 

@@ -12,14 +12,14 @@ from ....graph.limits import check_shape
 from ....graph.operands import expect, values_of
 from ....graph.window import Slide
 from ...translate.layers import Window, convolve, convolve_transposed
-from ...translate.movement import split
+from ...translate.movement import reverse, split
 from ..context import Context
 from .functions import real
 from .registry import Ints, imports, not_supported
 from .windows import ONE_ROW, channels_first, channels_last, padded, slides_of, window_of
 
 
-@imports("Conv")
+@imports("Conv", ranks="3+ 3+")
 def _convolution(
     e: Context,
     x: Tensor,
@@ -67,7 +67,7 @@ def _by_groups(
     return e.concatenate([layer(*operands) for operands in parts], -1)
 
 
-@imports("ConvTranspose")
+@imports("ConvTranspose", ranks="3+ 3+")
 def _transposed_convolution(
     e: Context,
     x: Tensor,
@@ -97,6 +97,13 @@ def _transposed_convolution(
         else:
             sizes.append(whole - sum(slide.padding))
     expect(min(sizes) > 0, f"its result would have the size {sizes}")
+    if all(slide.stride == 1 for slide in slides) and (group > 1 or max(dilations, default=1) > 1):
+        before = [slide.extent - 1 - slide.padding[0] for slide in slides]
+        after = [size - slide.size + slide.padding[0] for size, slide in zip(sizes, slides, strict=True)]
+        if min(*before, *after) >= 0:  # an ordinary convolution, which has groups and dilation of its own
+            return _convolution(
+                e, x, _mirrored(e, weights, group), bias, dilations=dilations, group=group, pads=before + after
+            )
     filters = _as_image(e, e.transpose(_dilated(e, real(weights), slides), [1, *range(2, rank + 2), 0]))
     down, across = [ONE_ROW, *slides][-2:]
     size = [1, *sizes][-2:]
@@ -106,6 +113,14 @@ def _transposed_convolution(
 
     result = _by_groups(e, layer, group, _as_image(e, image), filters, 3, bias)
     return channels_first(e, e.reshape(result, (x.shape[0], *sizes, -1)))
+
+
+def _mirrored(e: Context, weights: Tensor, groups: int) -> Tensor:
+    """Back to front, and with inputs and outputs exchanged within each group."""
+    inputs, outputs, *taps = weights.shape
+    expect(groups > 0 and inputs % groups == 0, f"its {inputs} channels make no {groups} groups")
+    by_group = reverse(e, e.reshape(weights, (groups, inputs // groups, outputs, -1)), [3])
+    return e.reshape(e.transpose(by_group, (0, 2, 1, 3)), (groups * outputs, inputs // groups, *taps))
 
 
 def _transposed_window(down: Slide, across: Slide, size: Ints) -> Window:

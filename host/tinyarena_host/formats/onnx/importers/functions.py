@@ -78,7 +78,10 @@ def _of_any_number(e: Context, x: Tensor) -> Tensor:
 
 
 def _function_of_floats(kind: str) -> Callable[[Context, Tensor], Tensor]:
-    return lambda e, x: _COMPOSED[kind](e, real(x)) if kind in _COMPOSED else e.op(_OF_FLOATS[kind], real(x))
+    def importer(e: Context, x: Tensor) -> Tensor:
+        return _COMPOSED[kind](e, real(x)) if kind in _COMPOSED else e.op(_OF_FLOATS[kind], real(x))
+
+    return importer
 
 
 for _kind in (*_OF_FLOATS, *_COMPOSED):

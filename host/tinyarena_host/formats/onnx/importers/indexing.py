@@ -12,7 +12,7 @@ from ...translate import movement
 from ..context import Context
 from .arithmetic import one_type
 from .movement import expanded
-from .registry import Ints, Takes, choice, imports
+from .registry import Ints, Takes, choice, imports, not_supported
 
 _COMBINING = {"add": "ADD", "mul": "MUL", "max": "MAXIMUM", "min": "MINIMUM"}
 _MOST_REPEATS = 64  # of an index, where updates are combined
@@ -40,7 +40,7 @@ def _gather_elements(e: Context, x: Tensor, indices: Tensor, *, axis: int = 0) -
     return e.transpose(movement.gather(e, e.transpose(part, order), picks, last, batch_dims=last), order)
 
 
-@imports("GatherND", takes=Takes.MOVED)
+@imports("GatherND", takes=Takes.MOVED, ranks="1+ 1+")
 def _gather_slices(e: Context, x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
     *outer, depth = indices.shape
     expect(0 <= batch_dims <= len(outer), f"it cannot have {batch_dims} batch dimensions")
@@ -48,30 +48,37 @@ def _gather_slices(e: Context, x: Tensor, indices: Tensor, *, batch_dims: int = 
     coordinates = _from_the_front(e, indices, x.shape[batch_dims : batch_dims + depth])
     batches = math.prod(x.shape[:batch_dims])
     if batch_dims:
-        numbers = np.arange(batches).repeat(math.prod(outer) // batches).reshape(*outer, 1)
+        numbers = np.arange(batches).repeat(math.prod(outer[batch_dims:])).reshape(*outer, 1)
         coordinates = e.concatenate([e.constant(numbers, indices.dtype), coordinates], -1)
         x = e.reshape(x, (batches, *x.shape[batch_dims:]))
     return e.move("GATHER_ND", x, coordinates)
 
 
-@imports("ScatterND")
+@imports("ScatterND", ranks="1+ 1+")
 def _scatter_slices(e: Context, x: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = "none") -> Tensor:
     """The indices must be constants, as they are for an assignment to a slice."""
     *outer, depth = indices.shape
-    expect(updates.shape == (*outer, *x.shape[depth:]), "its updates do not fit its indices")
+    expect(depth <= len(x.shape) and updates.shape == (*outer, *x.shape[depth:]), "its updates do not fit its indices")
     coordinates = values_of(_from_the_front(e, indices, x.shape[:depth])).reshape(math.prod(outer), depth)
-    places = np.ravel_multi_index(tuple(coordinates.T), x.shape[:depth]) if depth else np.zeros(len(coordinates), int)
-    return _scattered(e, x, np.ravel(places), updates, math.prod(x.shape[depth:]), reduction)
+    places = _flat(list(coordinates.T), x.shape[:depth]) if depth else np.zeros(len(coordinates), int)
+    return _scattered(e, x, places, updates, math.prod(x.shape[depth:]), reduction)
 
 
 @imports("ScatterElements", "Scatter")
 def _scatter_elements(
     e: Context, x: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0, reduction: str = "none"
 ) -> Tensor:
-    expect(updates.shape == indices.shape, "its updates do not fit its indices")
+    expect(updates.shape == indices.shape and len(x.shape) == len(indices.shape), "its updates do not fit its indices")
     coordinates = list(np.indices(indices.shape, sparse=True))
-    coordinates[axis_of(x, axis)] = values_of(_from_the_front(e, indices, x.shape[axis]))
-    return _scattered(e, x, np.ravel(np.ravel_multi_index(coordinates, x.shape)), updates, 1, reduction)
+    at = axis_of(x, axis)
+    coordinates[at] = values_of(_from_the_front(e, indices, x.shape[at]))
+    return _scattered(e, x, _flat(coordinates, x.shape), updates, 1, reduction)
+
+
+def _flat(coordinates: list[Array], shape: Ints) -> Array:
+    fits = all(((each >= 0) & (each < size)).all() for each, size in zip(coordinates, shape, strict=True))
+    expect(fits and all(shape), "an index is out of range")
+    return np.ravel(np.ravel_multi_index(coordinates, shape))
 
 
 def _scattered(e: Context, x: Tensor, places: Array, updates: Tensor, width: int, reduction: str) -> Tensor:
@@ -93,7 +100,7 @@ def _scattered(e: Context, x: Tensor, places: Array, updates: Tensor, width: int
         waiting = np.delete(waiting, firsts)
         if reduction == "none" or not len(waiting):
             return e.reshape(rows, x.shape)
-    raise ValueError(f"it updates one place more than {_MOST_REPEATS} times")
+    raise not_supported(f"updating one place more than {_MOST_REPEATS} times")
 
 
 def _replaced(e: Context, rows: Tensor, new: Tensor, sources: Array, targets: Array) -> Tensor:
@@ -112,12 +119,12 @@ def _rows(e: Context, x: Tensor, places: Array) -> Tensor:
 
 @imports("OneHot")
 def _one_hot(e: Context, indices: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1) -> Tensor:
-    count = int(number(depth))
-    off, on = movement.unstack(e, values)
+    expect(0 < number(depth) < 2**31 and values.shape == (2,), "it needs a depth, and a value for off and for on")
+    count, (off, on) = int(number(depth)), movement.unstack(e, values)
     return movement.one_hot(e, _from_the_front(e, e.cast(indices, np.int64), count), count, on, off, axis)
 
 
-@imports("ReverseSequence")
+@imports("ReverseSequence", ranks="2+ 1")
 def _reverse_sequence(e: Context, x: Tensor, lengths: Tensor, *, batch_axis: int = 1, time_axis: int = 0) -> Tensor:
     expect({batch_axis, time_axis} == {0, 1}, "its batch and time are not its first two axes")
     order = [batch_axis, time_axis, *range(2, len(x.shape))]

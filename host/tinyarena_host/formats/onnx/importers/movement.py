@@ -8,7 +8,7 @@ import numpy as np
 
 from ....graph import Array, Tensor
 from ....graph.limits import check_shape
-from ....graph.operands import axis_in, axis_of, broadcast, expect, integers, number, sizes
+from ....graph.operands import axis_of, broadcast, expect, integers, number, sizes
 from ...translate import movement
 from ..context import Context
 from ..tensors import as_constant, computed_type, file_type, require_held
@@ -27,8 +27,9 @@ def _constant(
     value_floats: Floats | None = None,
 ) -> Tensor:
     forms = (value, None), (value_int, np.int64), (value_ints, np.int64), (value_float, float), (value_floats, float)
-    (values,) = (np.asarray(given, dtype) for given, dtype in forms if given is not None)
-    return as_constant(e.name, values)
+    values = [np.asarray(given, dtype) for given, dtype in forms if given is not None]
+    expect(len(values) == 1, "it has not one value")
+    return as_constant(e.name, values[0])
 
 
 @imports("Identity", takes=Takes.ANYTHING)
@@ -60,14 +61,16 @@ def _fitting(e: Context, shape: Ints) -> Ints:
 
 @imports("Range")
 def _range(e: Context, start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1) -> Tensor:
+    one_type(start, limit, delta)
     first, step = number(start), number(delta)
+    expect(step and math.isfinite((number(limit) - first) / step), "it never reaches its limit")
     (count,) = _fitting(e, [max(-int((first - number(limit)) // step), 0)])
     if start.dtype.kind == "f":
         count = max(math.ceil(np.float32(number(limit) - first) / np.float32(step)), 0)
     return e.constant(first + step * np.arange(count), start.dtype)
 
 
-@imports("EyeLike", takes=Takes.ANYTHING)
+@imports("EyeLike", takes=Takes.ANYTHING, ranks="2")
 def _eye(e: Context, x: Tensor, *, dtype: int = 0, k: int = 0) -> Tensor:
     rows, columns = x.shape
     return e.constant(np.eye(rows, columns, k), require_held(computed_type(file_type(dtype)) if dtype else x.dtype))
@@ -75,7 +78,8 @@ def _eye(e: Context, x: Tensor, *, dtype: int = 0, k: int = 0) -> Tensor:
 
 @imports("Reshape", takes=Takes.MOVED)
 def _reshape(e: Context, x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
-    return e.reshape(x, [size if size or allowzero else x.shape[axis] for axis, size in enumerate(integers(shape))])
+    kept = {} if allowzero else dict(enumerate(x.shape))
+    return e.reshape(x, _fitting(e, [size or kept.get(axis, 0) for axis, size in enumerate(integers(shape))]))
 
 
 @imports("Flatten", takes=Takes.MOVED)
@@ -113,7 +117,7 @@ def _split(e: Context, x: Tensor, split: Tensor | None = None, *, axis: int = 0,
     if split and split.size:
         return movement.split(e, x, axis, sizes(split))
     whole, count = x.shape[axis_of(x, axis)], movement.part_count(num_outputs or len(e.node.outputs))
-    length = -(-whole // count)
+    length = -(-whole // max(count, 1))
     return movement.split(e, x, axis, [min(length, max(whole - length * part, 0)) for part in range(count)])
 
 
@@ -122,9 +126,12 @@ def _slice(
     e: Context, x: Tensor, starts: Tensor, ends: Tensor, axes: Tensor | None = None, steps: Tensor | None = None
 ) -> Tensor:
     parts = [slice(None)] * len(x.shape)
-    named, strides = integers(axes) if axes else range(starts.size), integers(steps) if steps else [1] * starts.size
-    for axis, start, end, step in zip(named, integers(starts), integers(ends), strides, strict=True):
-        parts[axis_of(x, axis)] = slice(max(start, -x.shape[axis]), end, step)
+    count = starts.size
+    named, strides = integers(axes, count) if axes else range(count), integers(steps, count) if steps else [1] * count
+    expect(all(strides), "it has a step of zero")
+    for axis, start, end, step in zip(named, integers(starts), integers(ends, count), strides, strict=True):
+        at = axis_of(x, axis)
+        parts[at] = slice(max(start, -x.shape[at]), end, step)
     return e.slice(x, parts)
 
 
@@ -181,7 +188,7 @@ def _padded(e: Context, margins: list[tuple[int, int]], mode: str, x: Tensor, fi
     return x
 
 
-@imports("DepthToSpace", takes=Takes.MOVED)
+@imports("DepthToSpace", takes=Takes.MOVED, ranks="4")
 def _depth_to_space(e: Context, x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
     """In NHWC, where the layers around it are."""
     choice("mode", mode, "DCR", "CRD")
@@ -192,9 +199,10 @@ def _depth_to_space(e: Context, x: Tensor, *, blocksize: int, mode: str = "DCR")
     return e.transpose(e.reshape(pixels, (batch, height * blocksize, width * blocksize, -1)), (0, 3, 1, 2))
 
 
-@imports("SpaceToDepth", takes=Takes.MOVED)
+@imports("SpaceToDepth", takes=Takes.MOVED, ranks="4")
 def _space_to_depth(e: Context, x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
     choice("mode", mode, "DCR", "CRD")
+    expect(blocksize > 0, "its blocks are empty")
     batch, channels, height, width = x.shape
     rows, columns = height // blocksize, width // blocksize
     pixels = e.reshape(e.transpose(x, (0, 2, 3, 1)), (batch * rows, blocksize, columns, blocksize, channels))
@@ -202,9 +210,9 @@ def _space_to_depth(e: Context, x: Tensor, *, blocksize: int, mode: str = "DCR")
     return e.transpose(e.reshape(pixels, (batch, rows, columns, -1)), (0, 3, 1, 2))
 
 
-@imports("Trilu")
+@imports("Trilu", ranks="2+")
 def _triangle(e: Context, x: Tensor, k: Tensor | None = None, *, upper: int = 1) -> Tensor:
-    rows, columns = x.shape[axis_in(-2, len(x.shape)) :]
+    rows, columns = x.shape[-2:]
     diagonals = e.constant(np.arange(columns) - np.arange(rows)[:, None], np.int64)
     is_kept = e.op("GREATER_EQUAL" if upper else "LESS_EQUAL", diagonals, e.reshape(k, ()) if k else 0, dtype=bool)
     return movement.select(e, is_kept, x, e.constant(0, x.dtype))

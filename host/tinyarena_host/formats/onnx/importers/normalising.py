@@ -61,11 +61,12 @@ def _instance_normalisation(e: Context, x: Tensor, scale: Tensor, offset: Tensor
     return normalise(e, x, moments, epsilon, per_channel(e, scale, x, 1), per_channel(e, offset, x, 1))
 
 
-@imports("GroupNormalization")
+@imports("GroupNormalization", ranks="2+")
 def _group_normalisation(
     e: Context, x: Tensor, scale: Tensor, offset: Tensor, *, num_groups: int, epsilon: float = 1e-5, stash_type: int = 1
 ) -> Tensor:
     """Opset 18 has a scale for each group, and later ones for each channel."""
+    expect(num_groups > 0, "it has no groups")
     groups = e.reshape(real(x), (x.shape[0], num_groups, x.shape[1] // num_groups, *x.shape[2:]))
     scale, offset = (per_channel(e, e.reshape(each, (num_groups, -1)), groups, 1) for each in (scale, offset))
     moments = moments_of(e, groups, range(2, len(groups.shape)))
@@ -108,12 +109,12 @@ def lp_normalised(e: Context, x: Tensor, *, axis: int = -1, p: int = 2) -> Tenso
     return divided_by_norm(e, x, total if p == 1 else e.op("SQRT", total))
 
 
-@imports("LRN")
+@imports("LRN", ranks="2+")
 def _local_response(
     e: Context, x: Tensor, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
 ) -> Tensor:
     """The mean over neighbouring channels is a pool along them."""
-    expect(len(x.shape) > 1 and size > 0, "it has no channels to sum over")
+    expect(x.size and size > 0, "it has no channels to sum over")
     order = [0, *range(2, len(x.shape)), 1]
     pixels = e.transpose(real(x), order)
     squares = pad(

@@ -72,6 +72,7 @@ def _lp_pool(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Tensor:
+    expect(p > 0, f"its p is {p}")
     powers = power(e, e.op("ABS", channels_last(e, real(x))), p)
     slides = slides_of(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad)
     means = _pooled(e, _AVERAGE, *padded(e, powers, _rounded_up(slides, slides) if ceil_mode else slides))
@@ -133,4 +134,5 @@ def _global_maximum(e: Context, x: Tensor) -> Tensor:
 
 @imports("GlobalLpPool")
 def _global_norm(e: Context, x: Tensor, *, p: int = 2) -> Tensor:
+    expect(p > 0, f"its p is {p}")
     return power(e, _over_the_image(e, "SUM", power(e, e.op("ABS", real(x)), p)), 1 / p)

@@ -25,7 +25,7 @@ def _floats(*operands: Tensor) -> None:
             raise not_supported(f"a product of {x.dtype.name} matrices")
 
 
-@imports("MatMul")
+@imports("MatMul", ranks="1+ 1+")
 def multiplied(e: Context, a: Tensor, b: Tensor) -> Tensor:
     _floats(a, b)
     expect(a.shape and b.shape, "it multiplies a scalar")
@@ -38,7 +38,7 @@ def multiplied(e: Context, a: Tensor, b: Tensor) -> Tensor:
     return squeeze(e, product, vectors) if vectors else product
 
 
-@imports("Gemm")
+@imports("Gemm", ranks="1+ 2")
 def _gemm(
     e: Context,
     a: Tensor,
@@ -52,7 +52,6 @@ def _gemm(
     broadcast: int = 1,
 ) -> Tensor:
     _floats(a, b)
-    expect(a.shape and len(b.shape) == 2, "its operands are no matrices")
     if transA and len(a.shape) > 1:
         a = e.transpose(a, [*range(len(a.shape) - 2), -1, -2])
     addend = (c if beta == 1 else e.op("MUL", c, beta)) if c and beta else None

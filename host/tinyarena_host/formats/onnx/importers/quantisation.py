@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 
 from ....graph import DType, Quantisation, Tensor
+from ....graph.errors import BadOperands
 from ....graph.operands import axis_of, expect, number, values_of
 from ...translate.layers import per_channel, reduce
 from ...translate.movement import gather, select
 from ..context import Context
 from ..integers import INT8, UINT8, Grid, dequantised, labelled, quantised, remember_stored
 from ..tensors import FLOAT, computed_type, file_type
+from . import windows
 from .functions import real
 from .normalising import along_rows
 from .products import multiplied
 from .registry import Takes, call, choice, imports, not_supported
-from .windows import channels_first, channels_last
 
 # By type: its bits, whether it is signed, and the type that holds it on a board.
 _INTEGERS = {
@@ -177,7 +178,7 @@ def _of_two(function: Callable[[Context, Tensor, Tensor], Tensor]) -> Callable[.
         y_zero: Tensor | None = None,
     ) -> Tensor:
         if not (b and b_scale and y_scale):
-            raise ValueError("an input is missing")
+            raise BadOperands("an input is missing")
         result = function(e, _dequantise(e, a, a_scale, a_zero, axis=-2), _dequantise(e, b, b_scale, b_zero, axis=-1))
         return _quantise(e, result, y_scale, y_zero or e.constant(0, a.dtype), axis=-2)
 
@@ -198,23 +199,26 @@ def _of_one(
     x_zero: Tensor | None = None,
     y_scale: Tensor | None = None,
     y_zero: Tensor | None = None,
+    *,
+    axis: int = -1,
+    channels_last: int = 0,
+    opset: int = 13,
     **attributes: Any,
 ) -> Tensor:
     if not y_scale:
-        raise ValueError("an input is missing")
+        raise BadOperands("an input is missing")
     kind, source = e.node.kind.removeprefix("com.microsoft.QLinear"), _dequantise(e, x, x_scale, x_zero)
     if kind == "Softmax":
-        result = along_rows(
-            e, source, attributes.get("axis", -1), lambda rows: e.op("SOFTMAX", rows), attributes["opset"]
-        )
-    elif attributes.pop("channels_last", 0):
-        result = channels_last(e, call(e, kind, [channels_first(e, source)], attributes)[0])
+        result = along_rows(e, source, axis, lambda rows: e.op("SOFTMAX", rows), opset)
+    elif channels_last:
+        result = windows.channels_last(e, call(e, kind, [windows.channels_first(e, source)], attributes)[0])
     else:
         (result,) = call(e, kind, [source], attributes)
     return _quantise(e, result, y_scale, y_zero or e.constant(0, x.dtype))
 
 
 def _each_dequantised(e: Context, triples: tuple[Tensor, ...]) -> list[Tensor]:
+    expect(triples and len(triples) % 3 == 0, "an input lacks its scale or zero point")
     return [_dequantise(e, *triple) for triple in zip(triples[::3], triples[1::3], triples[2::3], strict=True)]
 
 
@@ -225,6 +229,7 @@ def _concat(e: Context, y_scale: Tensor, y_zero: Tensor, *parts: Tensor, axis: i
 
 @imports("com.microsoft.QLinearWhere", takes=Takes.ANYTHING)
 def _where(e: Context, condition: Tensor, *operands: Tensor) -> Tensor:
+    expect(len(operands) == 8, "an input is missing")
     (result,) = call(e, "Where", [condition, *_each_dequantised(e, operands[:6])], {})
     return _quantise(e, result, *operands[6:])
 
@@ -256,7 +261,7 @@ def _integer_convolution(
     return e.cast(call(e, "Conv", [_steps(e, x, x_zero, 1), _steps(e, w, w_zero, 0)], attributes)[0], np.int32)
 
 
-@imports("com.microsoft.DynamicQuantizeLSTM", takes=Takes.ANYTHING)
+@imports("com.microsoft.DynamicQuantizeLSTM", takes=Takes.ANYTHING, ranks="3 3 3")
 def _lstm(
     e: Context,
     x: Tensor,
@@ -271,6 +276,7 @@ def _lstm(
     **attributes: Any,
 ) -> list[Any]:
     """Only its weights are quantised here. They are stored transposed."""
+    expect(len(grids) == 4, "its weights lack their scales or zero points")
     w_scale, w_zero, r_scale, r_zero = (e.reshape(each, (w.shape[0], 1, -1)) for each in grids)
     weights = [e.transpose(_dequantise(e, *each), (0, 2, 1)) for each in ((w, w_scale, w_zero), (r, r_scale, r_zero))]
     return call(e, "LSTM", [x, *weights, bias, lengths, hidden, cell, peepholes], attributes)

@@ -103,7 +103,7 @@ def _hardmax(e: Context, x: Tensor, *, axis: int | None = None) -> Tensor:
     return along_rows(e, x, axis, of_rows)
 
 
-@imports("TopK")
+@imports("TopK", ranks="1+")
 def _top_k(e: Context, x: Tensor, k: Tensor, *, axis: int = -1, largest: int = 1, sorted: int = 1) -> list[Tensor]:
     order = list(range(len(x.shape)))
     order[axis_of(x, axis)], order[-1] = order[-1], order[axis_of(x, axis)]

@@ -16,7 +16,7 @@ import numpy as np
 
 from ....graph import Tensor
 from ....graph.errors import CUT_IT_OFF, Unsupported
-from ....graph.operands import expect
+from ....graph.operands import check_rank, expect
 from ..context import Context
 from ..integers import Grid, dequantised, labelled, quantised
 from ..tensors import as_constant, require_held
@@ -44,22 +44,23 @@ class Importer(NamedTuple):
     function: Callable[..., Tensor | Results]
     takes: Takes
     parameters: list[inspect.Parameter]  # after the context
+    ranks: list[str]
 
 
 IMPORTERS: dict[str, Importer] = {}
 
 
 def imports(
-    *kinds: str, takes: Takes = Takes.PLAIN, passes_to: Callable[..., Any] | None = None
+    *kinds: str, takes: Takes = Takes.PLAIN, ranks: str = "", passes_to: Callable[..., Any] | None = None
 ) -> Callable[[_Function], _Function]:
-    """`passes_to` is a function whose keyword-only parameters are further attributes."""
+    """`ranks` are those of the first inputs, such as "4 1+". `passes_to` has further attributes as its keywords."""
 
     def add(function: _Function) -> _Function:
         parameters = list(inspect.signature(function).parameters.values())[1:]
         if passes_to:
             further = inspect.signature(passes_to).parameters.values()
             parameters[-1:] = [each for each in further if each.kind == each.KEYWORD_ONLY]
-        IMPORTERS.update(dict.fromkeys(kinds, Importer(function, takes, parameters)))
+        IMPORTERS.update(dict.fromkeys(kinds, Importer(function, takes, parameters, ranks.split())))
         return function
 
     return add
@@ -75,8 +76,10 @@ def choice(name: str, value: Any, *known: Any) -> None:
 
 
 def call(e: Context, kind: str, operands: Results, attributes: Mapping[str, Any]) -> list[Any]:
-    function, takes, parameters = IMPORTERS[kind]
+    function, takes, parameters, ranks = IMPORTERS[kind]
     operands, keywords = _arguments(parameters, list(operands), attributes)
+    for x, rank in zip(filter(None, operands), ranks, strict=False):
+        check_rank(x, rank)
 
     def run(inputs: Results) -> list[Any]:
         results = function(e, *inputs, **keywords)
