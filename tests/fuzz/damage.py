@@ -8,6 +8,7 @@ import zlib
 
 import flatbuffers
 import numpy as np
+import onnx
 
 from tests.support.tflite_builder import ModelBuilder
 from tinyarena import arena_file
@@ -132,6 +133,20 @@ def _damage_graphdef(data, random):
     return graph.SerializeToString()
 
 
+def _damage_onnx(data, random):
+    model = onnx.ModelProto.FromString(data)
+    for _ in range(random.choice([1, 1, 2])):
+        node, other = random.choice(model.graph.node), random.choice(model.graph.node)
+        way = random.randrange(8)
+        if way == 0:
+            node.op_type = other.op_type
+        elif way == 1 and node.input:
+            node.input[random.randrange(len(node.input))] = random.choice([*other.input, ""])
+        else:
+            _damage_message(random.choice([node, node, model.graph, model]), random)
+    return model.SerializeToString()
+
+
 def _damage_message(message, random):
     fields = message.ListFields()
     if not fields:
@@ -149,8 +164,8 @@ def _damage_message(message, random):
             value[at] = _other(value[at], random)
     elif field.message_type:
         _damage_message(value, random)
-    elif field.name == "content":
-        message.content = _other_sequence(np.frombuffer(value, np.uint8), random).tobytes()
+    elif field.name in ("content", "raw_data"):
+        setattr(message, field.name, _other_sequence(np.frombuffer(value, np.uint8), random).tobytes())
     else:
         setattr(message, field.name, _other(value, random))
 
@@ -175,5 +190,6 @@ def _damage_arena(data, random):
 
 _BY_FIELDS = dict.fromkeys(("tflite", "circle", "rare"), _damage_tflite) | {
     "graphdef": _damage_graphdef,
+    "onnx": _damage_onnx,
     "arena": _damage_arena,
 }

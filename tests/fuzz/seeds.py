@@ -14,6 +14,7 @@ from tinyarena_host.project import pipeline
 
 KERAS_EXPORTS = Path(__file__).parents[1] / "keras" / "models"
 USER_MODELS = Path(__file__).parents[1] / "user_files" / "models"
+ONNX_EXPORTS = Path(__file__).parents[1] / "onnx_models" / "models"
 FOREIGN_BUILDERS = {"graphdef": graphdef_builder, "mindspore": mindspore_builder}
 QUANTISED = {"int8": ("int8", "int32"), "uint8": ("uint8", "int32"), "int16": ("int8", "int64")}
 
@@ -21,9 +22,8 @@ QUANTISED = {"int8": ("int8", "int32"), "uint8": ("uint8", "int32"), "int16": ("
 def seed_files(file_format):
     if file_format in FOREIGN_BUILDERS:
         return list(FOREIGN_BUILDERS[file_format].sample_files().values())
-    return {"tflite": _tflite, "circle": _circle, "arena": _arena, "container": _containers, "rare": _rare}[
-        file_format
-    ]()
+    makers = {"tflite": _tflite, "circle": _circle, "onnx": _onnx, "arena": _arena}
+    return (makers | {"container": _containers, "rare": _rare})[file_format]()
 
 
 def _tflite():
@@ -50,6 +50,11 @@ def _containers():
         stream.getvalue(),
         *((USER_MODELS / name).read_bytes() for name in ("model_zip.zip", "yolo_names.tflite")),
     ]
+
+
+def _onnx():
+    """Without the one whose weights are in a second file."""
+    return [path.read_bytes() for path in sorted(ONNX_EXPORTS.glob("*.onnx")) if path.stem != "torch_cnn"]
 
 
 def _arena():

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.requirements import require
 
-FORMATS = ("tflite", "circle", "graphdef", "mindspore", "arena", "container", "rare")
+FORMATS = ("tflite", "circle", "graphdef", "mindspore", "onnx", "arena", "container", "rare")
 QUICK_CASES = 120
 CAMPAIGN_SECONDS = 90
 

@@ -156,7 +156,10 @@ MAKERS = {
 @pytest.mark.parametrize("family", MAKERS)
 @pytest.mark.parametrize("cases", [range(12), pytest.param(range(12, 300), marks=pytest.mark.campaign)])
 def test_any_operands_build_or_are_refused(family, cases):
-    make, kinds = MAKERS[family]
+    check_family(*MAKERS[family], cases)
+
+
+def check_family(make, kinds, cases):
     faults, built = {}, set()
     for kind, case in ((kind, case) for kind in sorted(kinds) for case in cases):
         try:

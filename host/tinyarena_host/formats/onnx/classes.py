@@ -9,6 +9,7 @@ import numpy as np
 
 from ...graph.errors import Unsupported
 from ...graph.limits import MOST_LABEL_BYTES, check_limit
+from ..flatbuffer import printable
 from .nodes import Body, Node
 from .tensors import as_constant
 
@@ -25,7 +26,20 @@ def number_classes(body: Body) -> list[str]:
     check_limit(sum(len(str(name)) + 1 for name in names), MOST_LABEL_BYTES, "bytes of labels")
     if names and isinstance(names[0], str):
         _replace_strings(body, {name: number for number, name in enumerate(names)})
-    return [" ".join(str(name).splitlines()) for name in names]
+    machine = next((node for node in reversed(body.nodes) if node.kind == "SVMClassifier"), None)
+    is_by_pairs = machine and not machine.attributes.get("prob_a") and len(names) == 3
+    if machine and is_by_pairs and _copies(body, machine.outputs[1:]) & set(body.outputs):
+        cause = "its three scores are for pairs of classes, and would be taken for the classes' own"
+        machine.refusal = Unsupported(cause, "Train it with decision_function_shape='ovr'")
+    return [printable(str(name)) for name in names]
+
+
+def _copies(body: Body, names: list[str]) -> set[str]:
+    found = set(names)
+    for node in body.nodes:
+        if node.kind in ("Identity", "Cast", "ZipMap") and found.intersection(node.inputs):
+            found.update(node.outputs)
+    return found
 
 
 def _class_lists(body: Body) -> Iterator[list[Any]]:

@@ -13,7 +13,7 @@ import onnx
 from ...graph import Tensor
 from ...graph.errors import TinyArenaError, Unsupported
 from ...graph.limits import MOST_NESTING, MOST_OPERATORS, MOST_TENSORS, Allowance, Damaged, check_limit
-from .tensors import Store, as_constant, text
+from .tensors import Store, as_constant, decoded, text
 
 _STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 
@@ -129,7 +129,7 @@ class BodyReader:
             message.STRING: lambda: text(message.s),
             message.INTS: lambda: list(message.ints),
             message.FLOATS: lambda: list(message.floats),
-            message.STRINGS: lambda: [*map(text, message.strings)],
+            message.STRINGS: lambda: [*map(decoded, message.strings)],
             message.TENSOR: lambda: self._store.values(message.t),
             message.GRAPH: lambda: self.graph(message.g, opset, depth + 1),
         }

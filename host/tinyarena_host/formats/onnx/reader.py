@@ -11,12 +11,13 @@ from google.protobuf.message import DecodeError
 
 from ...graph import Graph, Tensor
 from ...graph.errors import Problem, Unsupported
-from ...graph.limits import MOST_OPERATORS, MOST_TENSORS, Damaged, check_limit
+from ...graph.limits import MOST_LABEL_BYTES, MOST_OPERATORS, MOST_TENSORS, Damaged, check_limit
+from ..labels import names_in_metadata
 from .classes import number_classes
 from .context import Trace, deferred
 from .nodes import Body, BodyReader, Node, kind_of, opset_of
 from .runner import Runner
-from .tensors import FLOAT, OTHER_FLOATS, Store, declared, file_type, require_held, text
+from .tensors import FLOAT, OTHER_FLOATS, Store, declared, decoded, file_type, require_held, text
 
 
 def read(data: bytes, folder: Path | None) -> Graph:
@@ -31,7 +32,10 @@ def read(data: bytes, folder: Path | None) -> Graph:
     opset, reader = opset_of(model.opset_import, 1), BodyReader(Store(folder))
     body = reader.graph(model.graph, opset)
     functions = {kind_of(x.domain, x.name, x.overload): reader.function(x, opset) for x in model.functions}
-    labels = number_classes(body)
+    names = [
+        decoded(entry.value) for entry in model.metadata_props if entry.key == "names"
+    ]  # as Ultralytics writes them
+    labels = number_classes(body) or names_in_metadata("".join(names[:1])[:MOST_LABEL_BYTES])
     graph = _graph(model.graph, body, Runner(functions))
     graph.labels, graph.notes = labels, _notes(model.graph)
     return graph

@@ -13,15 +13,20 @@ import onnx
 from ...graph import OPEN, Array, DType, Tensor
 from ...graph.errors import TinyArenaError, Unsupported
 from ...graph.limits import MOST_CONSTANT_BYTES, MOST_FILE_BYTES, Allowance, Damaged, check_shape
+from ..flatbuffer import printable
 
 FLOAT = np.dtype(np.float32)
 OTHER_FLOATS = (np.dtype(np.float16), np.dtype(np.float64))
 _HELD = [np.dtype(name) for name in ("int8", "uint8", "int16", "int32", "uint32", "int64", "float32", "bool")]
 
 
-def text(value: str | bytes) -> str:
+def decoded(value: str | bytes) -> str:
     """protobuf gives bytes for a string that is not UTF-8."""
     return value if isinstance(value, str) else value.decode(errors="replace")
+
+
+def text(value: str | bytes) -> str:
+    return printable(decoded(value))
 
 
 def file_type(code: int) -> DType:
@@ -75,7 +80,9 @@ class Store:
         size = math.prod(message.dims) * dtype.itemsize
         self._constants.spend(size)
         if message.data_location == onnx.TensorProto.EXTERNAL:
-            message.raw_data = self._beside_the_model({text(x.key): text(x.value) for x in message.external_data}, size)
+            message.raw_data = self._beside_the_model(
+                {text(x.key): decoded(x.value) for x in message.external_data}, size
+            )
             message.data_location = onnx.TensorProto.DEFAULT
         try:
             return np.asarray(onnx.numpy_helper.to_array(message))

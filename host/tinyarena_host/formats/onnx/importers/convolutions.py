@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ....graph.operands import expect, values_of
 from ....graph.window import Slide
 from ...translate.layers import Window, convolve, convolve_transposed
 from ...translate.movement import reverse, split
+from ...translate.volumes import convolve_transposed_3d
 from ..context import Context
 from .functions import real
 from .registry import Ints, imports, not_supported
@@ -41,7 +43,7 @@ def _convolution(
     if len(slides) == 3 or any(max(slide.padding) >= slide.extent for slide in slides):
         image, slides = padded(e, image, slides)  # kernels assume that every window touches the image
     if len(slides) == 3:
-        result = _by_groups(e, lambda *operands: _in_a_volume(e, slides, *operands), group, image, filters, 0, bias)
+        result = _by_groups(e, partial(_in_a_volume, e, slides), group, image, filters, 0, bias)
     else:
         result = convolve(e, _as_image(e, image), _as_image(e, filters), bias, window_of(*[ONE_ROW, *slides][-2:]))
     return channels_first(e, e.reshape(result, (x.shape[0], *(slide.outputs for slide in slides), weights.shape[0])))
@@ -62,8 +64,10 @@ def _by_groups(
     e: Context, layer: Callable[..., Tensor], groups: int, x: Tensor, filters: Tensor, axis: int, bias: Tensor | None
 ) -> Tensor:
     """For a layer that has no groups of its own. `axis` is the filters' that the groups divide."""
-    biases = split(e, bias, 0, groups) if bias else [None] * len(split(e, x, -1, groups))
-    parts = zip(split(e, x, -1, groups), split(e, filters, axis, groups), biases, strict=True)
+    inputs = split(e, x, -1, groups)
+    parts = zip(
+        inputs, split(e, filters, axis, groups), split(e, bias, 0, groups) if bias else [None] * groups, strict=True
+    )
     return e.concatenate([layer(*operands) for operands in parts], -1)
 
 
@@ -84,8 +88,8 @@ def _transposed_convolution(
     strides: Ints = (),
 ) -> Tensor:
     image, rank = channels_last(e, real(x)), len(x.shape) - 2
-    if rank > 2:
-        raise not_supported("a transposed convolution in more than two dimensions")
+    if rank > 3:
+        raise not_supported("a transposed convolution in more than three dimensions")
     slides = slides_of(x.shape[2:], weights.shape[2:], strides, dilations, pads, auto_pad)
     sizes = []
     for axis, (slide, extra) in enumerate(zip(slides, output_padding or [0] * rank, strict=True)):
@@ -104,15 +108,26 @@ def _transposed_convolution(
             return _convolution(
                 e, x, _mirrored(e, weights, group), bias, dilations=dilations, group=group, pads=before + after
             )
-    filters = _as_image(e, e.transpose(_dilated(e, real(weights), slides), [1, *range(2, rank + 2), 0]))
-    down, across = [ONE_ROW, *slides][-2:]
-    size = [1, *sizes][-2:]
+    layer = partial(_transposed_in_a_volume if rank == 3 else _transposed_in_an_image, e, slides, sizes)
+    filters = e.transpose(_dilated(e, real(weights), slides), [1, *range(2, rank + 2), 0])
+    return channels_first(e, _by_groups(e, layer, group, image, filters, -1, bias))
 
-    def layer(part: Tensor, part_filters: Tensor, part_bias: Tensor | None) -> Tensor:
-        return convolve_transposed(e, part, part_filters, part_bias, _transposed_window(down, across, size), size)
 
-    result = _by_groups(e, layer, group, _as_image(e, image), filters, 3, bias)
-    return channels_first(e, e.reshape(result, (x.shape[0], *sizes, -1)))
+def _transposed_in_an_image(
+    e: Context, slides: list[Slide], sizes: list[int], x: Tensor, filters: Tensor, bias: Tensor | None
+) -> Tensor:
+    (down, across), size = [ONE_ROW, *slides][-2:], [1, *sizes][-2:]
+    window = _transposed_window(down, across, size)
+    result = convolve_transposed(e, _as_image(e, x), _as_image(e, filters), bias, window, size)
+    return e.reshape(result, (x.shape[0], *sizes, filters.shape[0]))
+
+
+def _transposed_in_a_volume(
+    e: Context, slides: list[Slide], sizes: list[int], x: Tensor, filters: Tensor, bias: Tensor | None
+) -> Tensor:
+    steps = [Slide(size, each.extent, each.stride, 1, each.padding) for size, each in zip(sizes, slides, strict=True)]
+    result = convolve_transposed_3d(e, x, e.transpose(filters, (1, 2, 3, 0, 4)), steps)
+    return e.op("ADD", result, bias) if bias else result
 
 
 def _mirrored(e: Context, weights: Tensor, groups: int) -> Tensor:

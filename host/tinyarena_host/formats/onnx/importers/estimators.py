@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from ....graph import Array, Tensor
+from ....graph.errors import Unsupported
 from ....graph.limits import check_shape
 from ....graph.operands import expect
 from ...translate.activations import power
@@ -16,7 +17,7 @@ from ..context import Context
 from ..tensors import FLOAT
 from .features import as_rows
 from .reductions import arg_extreme
-from .registry import Floats, Ints, choice, imports, not_supported
+from .registry import Floats, Ints, choice, imports
 
 TRANSFORMS = ("NONE", "SOFTMAX", "LOGISTIC")  # in the order of their numbers
 
@@ -40,7 +41,9 @@ def _best(e: Context, scores: Tensor, classes: Ints) -> Tensor:
 
 
 def _matrix(values: Floats, columns: int) -> Array:
-    expect(values and columns and len(values) % columns == 0, f"its {len(values)} weights make no rows of {columns}")
+    expect(
+        values and columns > 0 and len(values) % columns == 0, f"its {len(values)} weights make no rows of {columns}"
+    )
     return np.array(values, FLOAT).reshape(-1, columns)
 
 
@@ -142,7 +145,7 @@ def _support_vector_classifier(
     """Each pair of classes has a decision, which is a vote for the first if it is positive."""
     choice("post_transform", post_transform, "NONE")
     if prob_a:
-        raise not_supported("an SVC with probability=True")
+        raise Unsupported("the probabilities of an SVC are not supported", "Train it with probability=False")
     count, by_other = len(vectors_per_class), _matrix(coefficients, sum(vectors_per_class))
     fits = count > 1 and len(by_other) == count - 1 and len(rho) == count * (count - 1) / 2
     expect(fits and min(vectors_per_class) >= 0, "its coefficients do not fit its classes")
