@@ -29,16 +29,6 @@ def missing() -> str | None:
     return "apt knows no mirror of Debian: run apt-get update, or set DEBIAN_MIRROR to one's address"
 
 
-def micropython_source() -> Path:
-    """An unedited copy, to read."""
-
-    def unpack(work: Path) -> Path:
-        unpack_source("micropython", work / "source")
-        return work / "source"
-
-    return cached("micropython", INPUTS, unpack)
-
-
 def unpack_source(name: str, folder: Path) -> None:
     """A project's own release, without Debian's patches."""
     folder.mkdir(parents=True, exist_ok=True)

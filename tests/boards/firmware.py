@@ -61,7 +61,3 @@ def emulator(name: str, firmware: Path | None = None) -> Emulator:
     if name == "pico":
         return Pico(firmware)
     return Xtensa(firmware) if name == "xtensa" else Qemu(SPECS[name].qemu, firmware)
-
-
-def _source() -> Path:
-    return debian.micropython_source()

@@ -87,12 +87,13 @@ def test_the_pico_has_timers_a_watchdog_and_faults(get_board):
         board.run("@micropython.viper\ndef load() -> int: return ptr32(0x20000001)[0]\nload()")
 
 
-def test_the_picos_clock_counts_cycles(get_board):
-    """On a Cortex-M0+ a subtraction takes one cycle, and a taken branch two."""
-    board = get_board("pico", package=False)
+@pytest.mark.parametrize(("name", "nanos"), [("pico", 3 * 8), ("m0", 2), ("m4", 2), ("m55", 2)])
+def test_the_clock_counts_cycles_or_instructions(get_board, name, nanos):
+    """A round is two instructions. On a Cortex-M0+ the subtraction takes one cycle, and the taken branch two."""
+    board = get_board(name, package=False)
     board.run("import time\n@micropython.asm_thumb\ndef spin(r0):\n label(again)\n sub(r0, 1)\n bne(again)")
     micros = board.run("start = time.ticks_us(); spin(1250000); print(time.ticks_diff(time.ticks_us(), start))")
-    assert int(micros) == pytest.approx(1_250_000 * 3 / 125, rel=0.02)
+    assert int(micros) == pytest.approx(1250 * nanos, rel=0.02)
 
 
 NEWER_THAN_1_23 = [

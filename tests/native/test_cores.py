@@ -230,6 +230,15 @@ def test_deploy_takes_the_core_from_a_running_program(get_board, tmp_path):
         os.write(board.emulator.terminal, b"while True: answer(model)\x04")
 
 
+def test_the_self_test_runs_on_both_cores(get_board):
+    board = get_board("pico")
+    install(board)
+    board.run(
+        "from tinyarena.updating import check; free = []; check('net.arena', lambda *_: free.append(core_is_free()))"
+    )
+    assert board.value("(len(free) > 3, any(free), core_is_free())") == (True, False, True)
+
+
 def test_only_one_or_two_cores_can_be_asked_for():
     with pytest.raises(TinyArenaError, match="--cores takes 1 or 2, not 3"):
         BuildOptions(cores=3)

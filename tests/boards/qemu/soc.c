@@ -32,7 +32,7 @@ void board_reset(void) {
 #if defined(QEMU_SOC_MPS3)
 #define UART_IRQ 33
 #define UART 0x49303000
-#define COUNTER_MHZ 32
+#define COUNTER_MHZ 20
 #define start_counter()
 #define read_counter() REG(0x49302018) // the FPGA's
 #else
