@@ -13,4 +13,4 @@ def install(path: str, name: str, *, compatible: bool = False) -> None:
     """
     from . import updating
 
-    updating.install(path, name, None, compatible)
+    updating.install(path, name, compatible)

@@ -5,6 +5,7 @@ from array import array
 
 from .checksum import crc32
 from .errors import ArenaError
+from .reopening import replaced
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ class ArenaFile:
         if checksum is None:
             self.verify()
         elif checksum != self.checksum:
-            raise ArenaError("the arena file was replaced: load the model again")
+            raise replaced()
 
     def verify(self) -> None:
         """Check every byte against the checksum that the file had when it was opened."""
@@ -126,7 +127,7 @@ class ArenaFile:
         """Where a span starts in the file."""
         return self.vector(BLOBS)[0] + offset
 
-    def entries(self, slot: int, words_each: int, name: str) -> "list[array[int]]":
+    def _entries(self, slot: int, words_each: int, name: str) -> "list[array[int]]":
         """The structs of a vector that begin with this name."""
         table = self.vector_words(slot, words_each)
         wanted = name.encode()
@@ -134,18 +135,13 @@ class ArenaFile:
         return [e for e in entries if e[1] == len(wanted) and self.read(self.blob(e[0]), e[1]) == wanted]
 
     def attachment_span(self, name: str) -> tuple[int, int] | None:
-        for entry in self.entries(ATTACHMENTS, 4, name):
+        for entry in self._entries(ATTACHMENTS, 4, name):
             return self.blob(entry[2]), entry[3]
         return None
 
     def attachment(self, name: str) -> bytes | None:
         span = self.attachment_span(name)
         return self.read(*span) if span else None
-
-    def labels_place(self) -> tuple[int, int, int, bytes] | None:
-        """Their span, and the place and bytes of the checksum, by which to tell later that the file is the same."""
-        span, field = self.attachment_span("labels"), self._field(CHECKSUM)
-        return span + (field, self.read(field, 4)) if span and span[1] else None
 
     def tensors(self) -> "list[tuple[str, int, tuple[int, ...], bytes, int, int]]":
         """The inputs and then the outputs: name, element type, shape, the scale's bytes, zero point and offset."""
@@ -164,7 +160,7 @@ class ArenaFile:
 
     def native_section(self, name: str, loader: "Any") -> "array[int] | None":
         """The best `NativeSection` that the loader can run."""
-        sections = self.entries(NATIVE_SECTIONS, SECTION_WORDS, name)
+        sections = self._entries(NATIVE_SECTIONS, SECTION_WORDS, name)
         for arch in loader.archs:
             for section in sections:
                 if section[SECTION_ARCH] == arch and section[SECTION_CONVENTION] == loader.convention:

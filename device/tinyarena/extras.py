@@ -5,15 +5,18 @@ from .errors import ArenaError
 from .model import _ON_BOARD, Model, _tidy
 from .native import board_loader
 from .protocol import BAD_INDEX, BAD_WINDOW, DIVISION_BY_ZERO
+from .reopening import stream_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+IS_TRANSIENT = True
+
 
 def parse(model: Model) -> ArenaFile:
-    return ArenaFile(model._stream, model._base, model.checksum)
+    return ArenaFile(stream_of(model), model._base, model.checksum)
 
 
 def parse_new(stream: "Any") -> ArenaFile:

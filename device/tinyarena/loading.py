@@ -1,6 +1,7 @@
 """Brings a model into RAM. Only loading needs this code, so the model drops the module again afterwards."""
 
 import gc
+import os
 import struct
 from array import array
 
@@ -9,7 +10,7 @@ from .arena_file import ArenaFile
 from .errors import ArenaError
 from .extras import loader_of
 from .kernels.convert import COPY_HELPER
-from .model import _ON_BOARD, Model, _tidy
+from .model import _ON_BOARD, Model, _drop, _tidy
 from .protocol import CURSOR_WORDS, LOADED, STREAMED
 from .shape import flat_size
 from .tensor import DTYPES, TYPECODES, Tensor
@@ -17,6 +18,8 @@ from .tensor import DTYPES, TYPECODES, Tensor
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+IS_TRANSIENT = True
 
 # What weights="auto" leaves free for the user's program: a share of the heap, within limits.
 LEAST_ROOM = 16 * 1024
@@ -28,18 +31,46 @@ _WINDOW_WORDS = 3
 _CODE_SIZES = (fields.CODE_BYTES, fields.STEPS_BYTES, fields.ARGUMENTS_BYTES)
 
 
-def load(model: Model, path: "Any", weights: str, engine: str) -> None:
+def load(model: Model, path: "Any", weights: str, engine: str, loader: "Any", base: int) -> None:
+    model._inputs = model._outputs = ()
+    model._run = model._feeder = model._flight = None
+    model._helpers, model._owns_stream, model._loader, model._base = {}, False, loader, base
+    tidy, modules = _tidy, (_drop("loading"), _drop("extras"))
+    try:
+        try:
+            window_bytes, shortage = _load(model, path, weights, engine)
+        finally:
+            for module in modules:
+                if module:
+                    module.__dict__.clear()  # or one number that looks like an address could keep it all
+        # From here on this module has no globals, and a window can take the RAM that they had.
+        if model._constants is None:
+            tidy()
+            try:
+                model._constants = bytearray(window_bytes)
+            except MemoryError:
+                raise MemoryError(shortage)
+        model.reset()
+    except BaseException:
+        model.close()
+        raise
+
+
+def _load(model: Model, path: "Any", weights: str, engine: str) -> tuple[int, str]:
+    """All but the window for streamed weights. Returns its size, and what to say if it does not fit."""
     if weights not in ("auto", "ram", "file"):
         raise ValueError('weights must be "auto", "ram" or "file"')
     if engine not in ("auto", "native", "python"):
         raise ValueError('engine must be "auto", "native" or "python"')
     _tidy()
-    model._owns_stream = not hasattr(path, "readinto")
-    model._stream = _open(path, weights) if model._owns_stream else path
+    model._stream = path if hasattr(path, "readinto") else _open(path, weights)
+    model._owns_stream = model._stream is not path
     file = ArenaFile(model._stream, model._base)
     model.checksum = file.checksum
-    model._labels = file.labels_place()
-    _allocate(model, file, weights, engine)
+    # Where the labels are, and the checksum's place and bytes, by which to tell later that the file is the same.
+    span, at = file.attachment_span("labels"), file._field(fields.CHECKSUM)
+    model._labels = span + (at, file.read(at, 4)) if span and span[1] else None
+    rest = _allocate(model, file, weights, engine)
     if file.number(fields.INPUT_BAND):  # now, so that not even the first inference allocates
         from .feeding import Feeder
 
@@ -47,6 +78,10 @@ def load(model: Model, path: "Any", weights: str, engine: str) -> None:
             loader = loader_of(model)
             model._helpers[COPY_HELPER] = file.link(file.native_section(COPY_HELPER, loader), loader)
         model._feeder = Feeder(model)
+    if _ON_BOARD and model._owns_stream and isinstance(model._constants, bytearray):
+        model._stream.close()
+        model._stream, model._owns_stream = path if path[0] == "/" else os.getcwd().rstrip("/") + "/" + path, False
+    return rest
 
 
 def _open(path: "Any", weights: str) -> "Any":
@@ -65,7 +100,7 @@ def _open(path: "Any", weights: str) -> "Any":
         return BytesIO(file.read())
 
 
-def _allocate(model: Model, file: ArenaFile, weights: str, engine: str) -> None:
+def _allocate(model: Model, file: ArenaFile, weights: str, engine: str) -> tuple[int, str]:
     section = _choose_section(model, file, engine)
     ram_bytes = section[fields.SECTION_RAM_BYTES] if section else file.number(fields.RAM_BYTES)
     code_bytes = sum(section[size] for size in _CODE_SIZES) if section else 0
@@ -77,21 +112,21 @@ def _allocate(model: Model, file: ArenaFile, weights: str, engine: str) -> None:
 
     _tidy()
     free = gc.mem_free() if hasattr(gc, "mem_free") else 0x3FFFFFFF
+    shortage = _shortage(ram_bytes + code_bytes + least_weights, max(ram_bytes, least_weights), free, weights)
     try:
         model._ram = bytearray(ram_bytes)  # the large block first, while the heap is least divided
         _load_code(model, file, section)  # before the weights, which can do with less: on an ESP32 they compete
         _load_tensors(model, file)
         spare = free - ram_bytes - code_bytes - all_weights - later_bytes
         try_ram = weights == "auto" and spare >= min(max(free // 4, LEAST_ROOM), MOST_ROOM)
-        model._constants = mapped or _weight_block(all_weights if try_ram else least_weights, least_weights)
+        model._constants = mapped or _weight_block(all_weights, least_weights, try_ram)
     except MemoryError:
         model.close()
-        needed = ram_bytes + code_bytes + least_weights
-        raise MemoryError(_shortage(needed, max(ram_bytes, least_weights), free, weights))
+        raise MemoryError(shortage)
 
     model._cursor = array("i", [0] * CURSOR_WORDS)
     model._cursor[LOADED] = -1
-    if len(model._constants) < all_weights:
+    if model._constants is None:
         model._cursor[STREAMED] = 1
     elif not mapped:
         file.fill(model._constants_at, model._constants)
@@ -102,6 +137,7 @@ def _allocate(model: Model, file: ArenaFile, weights: str, engine: str) -> None:
             print("tinyarena: using one core, as tinyarena.cores is not installed")
         else:
             lend_core(model)
+    return least_weights, shortage
 
 
 def _choose_section(model: Model, file: ArenaFile, engine: str) -> "array[int] | None":
@@ -131,11 +167,14 @@ def _mapped(file: ArenaFile, at: int, size: int) -> "Any":
     return view if size and addressof(view) % 4 == 0 else None
 
 
-def _weight_block(wanted: int, least: int) -> bytearray:
+def _weight_block(size: int, least: int, is_wanted: bool) -> bytearray | None:
+    """None if the weights are to be streamed."""
     try:
-        return bytearray(wanted)
+        return bytearray(size) if is_wanted or least >= size else None
     except MemoryError:
-        return bytearray(least)
+        if least >= size:
+            raise
+        return None
 
 
 def _load_code(model: Model, file: ArenaFile, section: "array[int] | None") -> None:

@@ -40,9 +40,14 @@ class Model:
     cores = 1
     _inputs: tuple[Tensor, ...]
     _outputs: tuple[Tensor, ...]
-    _stream: "Any"
+    _stream: "Any"  # or the path, once the file is closed
     _feeder: "Any"  # made at once for a streamed input, and otherwise for the first source
-    _labels: tuple[int, int, int, bytes] | None
+    _owns_stream: bool
+    _base: int  # where the arena starts in the file
+    _loader: "Any"  # None for the board's own
+    _helpers: "dict[str, Any]"
+    _flight: object  # the model itself while it computes; between slices, a token for the inference
+    _labels: bytes | tuple[int, int, int, bytes] | None
     _ram: bytearray
     _constants: "Any"  # all of them, or the window that they pass through
     _constants_at: int
@@ -57,27 +62,10 @@ class Model:
     def __init__(
         self, path: "Any", weights: str = "auto", engine: str = "auto", _loader: "Any" = None, _base: int = 0
     ) -> None:
-        self._inputs = self._outputs = ()
-        self._run = self._stream = self._feeder = None
-        self._helpers: dict[str, Any] = {}
-        self._flight: object = None  # the model itself while it computes; between slices, a token for the inference
-        self._owns_stream = False
-        self._loader = _loader  # None for the board's own
-        self._base = _base
         _tidy()
         from . import loading
 
-        modules = _drop("loading"), _drop("extras")
-        try:
-            loading.load(self, path, weights, engine)
-            self.reset()
-        except BaseException:
-            self.close()
-            raise
-        finally:
-            for module in modules:
-                if module:
-                    module.__dict__.clear()  # or one number that looks like an address could keep it all
+        loading.load(self, path, weights, engine, _loader, _base)
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:
@@ -147,7 +135,7 @@ class Model:
             tensor._data = memoryview(b"")
         self._ram = bytearray()
         self._helpers = {}
-        if self._owns_stream and self._stream:
+        if self._owns_stream:
             self._stream.close()
 
     def __enter__(self) -> "Model":
@@ -175,7 +163,7 @@ class Model:
 
     def _begin(self, pace: int) -> None:
         if self._reset_steps and self._cursor[STEP] < self._cursor[STOP]:
-            raise RuntimeError("an unfinished inference has spoilt the model's state: call reset()")
+            raise RuntimeError("an unfinished inference spoilt the state: call reset()")
         self._seek(self._reset_steps, self._step_count, pace)
 
     def _take(self, source: "Any") -> None:

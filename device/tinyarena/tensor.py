@@ -27,7 +27,7 @@ class Tensor:
 
     @data.setter
     def data(self, _: object) -> None:
-        raise AttributeError("copy into the tensor: data[:] = buffer")
+        raise AttributeError("use data[:] = buffer")
 
     def __len__(self) -> int:
         return self._count
@@ -50,6 +50,6 @@ class Tensor:
             span = 1 << 8 * self._itemsize
             low = 0 if self._typecode < "a" else -span // 2
             if value != int(value) or not low <= value < low + span:
-                raise ValueError("%r is not an %s; predict() takes real numbers" % (value, self.dtype))
+                raise ValueError("%r is no %s: use predict()" % (value, self.dtype))
             value = int(value)
         struct.pack_into("<" + self._typecode, self._data, self._offset(index), value)

@@ -22,14 +22,22 @@ _rename = getattr(os, "replace", os.rename)  # CPython on Windows renames over n
 
 def check(path: str, progress: "Progress | None" = None) -> None:
     with Model(path) as model:
-        check_model(model, "", progress)
+        check_loaded(model, progress)
 
 
-def install(path: str, name: str, progress: "Progress | None" = None, compatible: bool = False) -> None:
+def check_loaded(model: Model, progress: "Progress | None") -> None:
+    check_model(model, "", progress)
+
+
+def install(path: str, name: str, compatible: bool) -> None:
     target = name if name.endswith(".arena") else name + ".arena"
     if compatible:
         _check_compatible(path, target)
-    check(path, progress)
+    check(path)
+    move_into_place(path, target)
+
+
+def move_into_place(path: str, target: str) -> None:
     # FAT renames over a file by deleting it first. The stop on the way lets `recover` finish the job.
     try:
         _rename(path, target + TESTED)

@@ -8,6 +8,7 @@ import pytest
 
 from tests.deploy.samples import older_release, outside_package, runs, sample
 from tinyarena_host import TinyArenaError, deploy
+from tinyarena_host.arena import package
 from tinyarena_host.compiler.export import arena_of
 from tinyarena_host.project.pipeline import prepare
 
@@ -103,7 +104,7 @@ def test_romfs_keeps_its_other_files_and_maps_the_weights(deployed, tmp_path):
     for seed in (1, 2):
         assert deploy(sample(seed, 300).save(tmp_path), port=board.port, romfs=True).path == "/rom/net.arena"
         assert runs(board, "/rom/net.arena", sample(seed, 300))
-    assert board.value("type(model._constants).__name__") == "memoryview"
+    assert board.value(f"type(model.{package.board_name('_constants')}).__name__") == "memoryview"
     assert board.value("__import__('uctypes').addressof(memoryview(open('/rom/net.arena', 'rb'))) % 8") == 0
     assert {path: board.read_file(f"/rom/{path}") for path in others} == others
     assert outside_package(board) == {"net.arena", "other.arena"}

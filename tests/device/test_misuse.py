@@ -11,6 +11,7 @@ from tests.support.oracles import run_tflm
 from tests.support.small_models import classifier, running_sum, tiny
 from tests.support.tflite_builder import ModelBuilder
 from tinyarena import loading
+from tinyarena_host.arena.package import board_name
 from tinyarena_host.compiler.build import LABELS, Equipment
 from tinyarena_host.compiler.export import arena_of
 from tinyarena_host.compiler.simulator import simulate
@@ -49,7 +50,7 @@ model.predict(zeros)
 uses = [lambda: model.predict(zeros), lambda: frames.load(zeros), model.invoke, model.top, model.reset, model.close]
 refused, answers = set(), []
 def meddle(_):
-    if model._flight:  # or it would be in order
+    if model.{board_name("_flight")}:  # or it would be in order
         try:
             use()
         except RuntimeError:

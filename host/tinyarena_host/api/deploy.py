@@ -12,7 +12,6 @@ from ..board.deployment import Installation
 from ..board.ports import PortOptions
 from ..board.session import Progress, connect
 from ..board.storage import ARENA, ROM, is_in_rom
-from ..board.trial import Candidate
 from ..files import PathLike, read_file
 from ..graph.errors import TinyArenaError
 from ..project.options import BuildOptions
@@ -50,12 +49,18 @@ def deploy(
     build = prepare(model, BuildOptions(**options))
     path = _board_path(build.name if name is None else name, romfs)
     with connect(port, port_options, progress) as session:
-        candidate = Candidate(build, session.choose_arch(engine, build.notes))
-        installation = Installation(session, candidate, session.absolute(path), in_place)
+        arch = session.choose_arch(engine, build.notes)
+        installation = Installation(session, build, arch, session.absolute(path), in_place)
         installation.run(program)
+<<<<<<< ours
+        notes = [*installation.notes, *session.cautions()]
+=======
         notes = [*build.notes, *installation.notes, *session.cautions()]
+        if build.layout.program.has_shared_steps and session.platform != "rp2":
+            notes.append("the model runs on one core, as only an RP2040 or RP2350 lends a second. Use --cores 1.")
+>>>>>>> theirs
     sent_bytes, rebuilt = installation.storage.sent_bytes, installation.rebuilt
-    return DeployResult(session.repl.name, path, candidate.engine, candidate.arch, sent_bytes, rebuilt, notes)
+    return DeployResult(session.repl.name, path, "native" if arch else "python", arch, sent_bytes, rebuilt, notes)
 
 
 def _board_path(name: str, romfs: bool) -> str:

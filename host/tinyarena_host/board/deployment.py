@@ -7,25 +7,27 @@ import re
 
 from ..arena import package, read_arena
 from ..arena.package.flash import blocks_for
+from ..compiler.build import Build
 from ..compiler.footprint import package_modules
 from ..graph.errors import TinyArenaError
 from ..project import pipeline
+from ..project.timing import speed_notes
 from .errors import BoardRaised
 from .rom import Rom
 from .session import Session, root_of
 from .staging import FlashShortage, Staging
 from .storage import Storage, is_in_rom
-from .trial import Candidate, SelfTestFailure, check_ram, self_test, use_package
+from .trial import Candidate, SelfTestFailure, check_ram, choose_plan, self_test, use_package
 
 _CARDS = ("/sd", "/sdcard")
 
 
 class Installation:
-    def __init__(self, session: Session, candidate: Candidate, target: str, in_place: bool) -> None:
+    def __init__(self, session: Session, build: Build, arch: str | None, target: str, in_place: bool) -> None:
         self._session, self._target, self._in_place = session, target, in_place
         self.storage = Storage(session)
-        self.notes: list[str] = []
-        _check_ram(session, candidate, target)
+        candidate = _fitted(session, build, arch, target)
+        self.notes = [*candidate.build.notes, *speed_notes(candidate.build, arch)]
         self.storage.settle()
         self._rom = Rom(self.storage) if is_in_rom(target) else None
         self._staging = Staging(self.storage)
@@ -71,8 +73,8 @@ class Installation:
             data = self.storage.download(path)
             try:
                 build = pipeline.prepare_bytes(data, path)
-                models[path] = Candidate(build, self._session.arch if read_arena(data, path).has_native_code else None)
-                _check_ram(self._session, models[path], path)
+                arch = self._session.arch if read_arena(data, path).has_native_code else None
+                models[path] = _fitted(self._session, build, arch, path)
             except TinyArenaError as error:
                 raise TinyArenaError(
                     f"this deploy upgrades the board's tinyarena package, and cannot rebuild {path} for it. "
@@ -199,5 +201,8 @@ class Installation:
         return f"The old {name} stays" if self._target in self.storage.arenas else "Nothing was installed"
 
 
-def _check_ram(session: Session, candidate: Candidate, path: str) -> None:
-    check_ram(session, candidate, ("romfs",) if is_in_rom(path) else ("file", "ram"))
+def _fitted(session: Session, build: Build, arch: str | None, path: str) -> Candidate:
+    homes = ("romfs",) if is_in_rom(path) else ("file", "ram")
+    candidate = choose_plan(session, build, arch, homes)
+    check_ram(session, candidate, homes)
+    return candidate

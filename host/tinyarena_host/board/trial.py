@@ -6,16 +6,22 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from tinyarena.loading import LEAST_ROOM, MOST_ROOM
+
 from ..arena import package
-from ..compiler.build import Build
+from ..compiler import budget
+from ..compiler.build import LEAST_RAM, Build
 from ..compiler.export import arena_of
-from ..compiler.footprint import measure_ram, package_modules
+from ..compiler.footprint import RamNeed, measure_ram, package_modules
 from ..graph.errors import TinyArenaError
 from .errors import BoardRaised, BoardSilent
 from .session import Session
 
-_TESTING_BYTES = 20_000  # of heap, for what loading and the self-test need in passing; measured on the emulated boards
+# Bytes of heap that are needed in passing, measured on the emulated boards.
+_LOADING_BYTES = 16_000
+_TESTING_BYTES = 11_000
 _CHECK_BYTES = 24
+_AGENT_BYTES = 9_000  # our own code on the board while it is asked, which a program will not have
 _COMFORT = 16 * 1024  # with less to spare, what else is in the heap and how it is divided begin to matter
 _SECONDS_PER_COST = 1e-6  # a slow CPU, doing floats in software
 _PYTHON_SLICE_SECONDS = 120  # that engine reports after each slice, which is a fixed amount of work
@@ -47,6 +53,15 @@ class Candidate:
         spare = package.user_files() - package.core_modules() - ({"audio"} if self.build.nested else set())
         return package.with_needs(self.modules - spare)
 
+    def ram_need(self, homes: tuple[str, ...]) -> RamNeed:
+        needs = measure_ram(self.build, self.arch)
+        return min((needs[home] for home in homes), key=lambda need: need.total)
+
+    def testing_bytes(self, need: RamNeed) -> int:
+        """What loading and then the self-test need on top. A window is made only after loading."""
+        checks = _TESTING_BYTES + _CHECK_BYTES * len(self.build.layout.program.steps)
+        return max(_LOADING_BYTES - need.window, checks)
+
     @property
     def quiet_seconds(self) -> float:
         """How long it may take to load, or to get from one sign of life to the next."""
@@ -56,19 +71,49 @@ class Candidate:
         return step_seconds + len(self.data) * _LOAD_SECONDS_PER_BYTE
 
 
+def choose_plan(session: Session, build: Build, arch: str | None, homes: tuple[str, ...]) -> Candidate:
+    """The fastest plan that leaves a program the usual room, or else the fastest that can be tested, or the least."""
+    candidate = Candidate(build, arch)
+    need = candidate.ram_need(homes)
+    testing = candidate.testing_bytes(need)
+    for _ in range(2):
+        free, largest = session.heap(need.largest_block + testing)
+        heap = free + _AGENT_BYTES
+        roomy = min(heap - min(max(heap // 4, LEAST_ROOM), MOST_ROOM), free - testing)
+        if need.total <= roomy and need.largest_block <= largest:
+            return candidate
+        if not session.is_fresh:
+            session.restart()
+    found = budget.fit(build, arch, roomy) or budget.fit(build, arch, free - testing)
+    chosen = Candidate(found, arch) if found else None
+    if not chosen or chosen.ram_need(homes).largest_block > largest:
+        chosen = Candidate(budget.least_ram(build), arch)
+    if chosen.build.layout is not build.layout:
+        before, after = (budget.Tradeoff(each, "file", 0).slowdown for each in (build, chosen.build))
+        chosen.build.notes.append(
+            f"{build.name} gets a plan that takes {chosen.ram_need(homes).total:,} bytes of RAM, and about "
+            f"{after / before:.2f} times as long as the fastest. That one's {need.total:,} would leave a program too "
+            f"little of the board's {heap:,}."
+        )
+    return chosen
+
+
 def check_ram(session: Session, candidate: Candidate, homes: tuple[str, ...] = ("file", "ram")) -> bool:
     """Refuse a model that cannot fit. Returns whether it should be given an empty heap."""
-    needs = measure_ram(candidate.build, candidate.arch)
-    need = min((needs[home] for home in homes), key=lambda need: need.total)
-    testing = _TESTING_BYTES + _CHECK_BYTES * len(candidate.build.layout.program.steps)
+    need = candidate.ram_need(homes)
+    testing = candidate.testing_bytes(need)
     enough = need.largest_block + testing + _COMFORT
     free, largest = session.heap(enough)
     if min(free - need.total, largest - need.largest_block) < testing:
         session.restart()
         free, largest = session.heap(enough)
     remedy = "Use a smaller model or input, or a board with more RAM; `tinyarena inspect` shows what sets the peak"
-    if all(tensor.dtype.kind == "f" for operator in candidate.build.graph.operators for tensor in operator.outputs):
+    if candidate.build.most_ram != LEAST_RAM:
+        remedy = "Add --least-ram, or use a smaller model"
+    elif all(tensor.dtype.kind == "f" for operator in candidate.build.graph.operators for tensor in operator.outputs):
         remedy = "Make the model int8 with --calibrate, which quarters its tensors, or use a board with more RAM"
+    elif "--" in (advice := budget.advice(candidate.build)):
+        remedy = f"{advice}, or use a smaller model"
     if need.total + testing > free:
         raise TinyArenaError(
             f"{candidate.build.name} needs {need.total:,} bytes of RAM and {testing:,} to load and test it, and "

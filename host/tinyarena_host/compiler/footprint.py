@@ -15,15 +15,15 @@ from ..graph.errors import TinyArenaError
 from .build import Build
 from .export import arena_of
 
-LOADING_BYTES = 14_000  # needed on top while a model loads: the loader itself, and holes that imports leave
+LOADING_BYTES = 13_000  # needed on top while a model loads: the loader itself, and holes that imports leave
 
 # Measured on the emulated boards; tests/device/test_ram.py keeps them true.
-_CORE_BYTES = 7_900  # the resident modules, the names that they intern, and the Model
+_CORE_BYTES = 6_500  # the resident modules, the names that they intern, and the Model
 _OPEN_FILE_BYTES = 1_150
 _SECOND_CORE_BYTES = 6_900  # the thread's stack of 4 KiB, the mail, and tinyarena.cores
 _BYTES_PER_TENSOR = 230
 _BYTES_PER_FIELD = 50  # of a kernel's record, on the python engine
-_HEAP_PER_MPY_BYTE = 1.55
+_HEAP_PER_MPY_BYTE = 1.5
 
 
 @dataclass(frozen=True)
@@ -85,9 +85,9 @@ def measure_ram(build: Build, arch: str | None) -> dict[str, RamNeed]:
     module = total.module + _CORE_BYTES + (0 if arch else _python_engine_bytes(build))
     module += _SECOND_CORE_BYTES if arch and build.layout.program.has_shared_steps else 0
     return {
-        "ram": replace(total, window=0, module=module + _OPEN_FILE_BYTES),
+        "ram": replace(total, window=0, module=module),
         "romfs": replace(total, weights=0, window=0, module=module),
-        "file": replace(total, weights=0, module=module + _OPEN_FILE_BYTES),
+        "file": replace(total, weights=0, module=module + _OPEN_FILE_BYTES * (total.window < total.weights)),
     }
 
 

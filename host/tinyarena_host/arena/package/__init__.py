@@ -14,8 +14,9 @@ from ...graph.errors import TinyArenaError
 from ...program.steps import Helper, Program, kernel_name
 from .linking import file_names, link_file, user_files
 from .modules import KERNELS, RESIDENT, module, sources
+from .naming import board_name
 
-__all__ = ["file_names", "sources", "user_files"]
+__all__ = ["board_name", "file_names", "sources", "user_files"]
 
 _PYTHON_ENGINE = "python_engine"
 

@@ -4,21 +4,22 @@ A module becomes a file if it is `__init__`, a kernel, imported inside a functio
 that users import. Any other module is copied, as far as it is used, into each file that needs it and does not already
 import a file that has it. So state and classes that must exist once belong in a module that `__init__` imports.
 
-Constants are written out and private names are shortened, since MicroPython keeps every name in RAM for good.
+Constants are written out and private names are shortened, attributes too, so `getattr` cannot find those. An import
+within `try` and `except ImportError` is of a file that a board may lack. A module that says `IS_TRANSIENT = True` is
+dropped after use, and leaves as few names behind as it can.
 """
 
 from __future__ import annotations
 
 import ast
 import functools
-import itertools
-import string
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .minify import source_of
 from .modules import KERNELS, OUTSIDE, RESIDENT, Module, Statement, Symbol, module, sources
-from .scopes import bound_names, shorten_parameters
+from .naming import Function, PassingStrings, is_private, short_names, shorten_attributes, shorten_parameters
+from .scopes import bound_names
 
 
 @dataclass(frozen=True)
@@ -79,15 +80,17 @@ def _exports() -> dict[str, set[Symbol]]:
 def link_file(file: str) -> Linked:
     root = module(file)
     wanted = {symbol for symbol in _exports()[file] if symbol.name} | set(map(root.origin, root.public))
-    own = {Symbol(file, name) for name in root.defined if file.startswith(KERNELS) or not _is_private(name)}
+    own = {Symbol(file, name) for name in root.defined if file.startswith(KERNELS) or not is_private(name)}
     linker = _Linker(root, homes(file), wanted, kept=wanted | own)
     tree = linker.tree()
     if not file.startswith(KERNELS):
         keywords = frozenset(word for each in _plain_modules() for word in each.keywords)
         for node in list(ast.walk(tree)):
-            is_function = isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))
-            if is_function and (file not in user_files() or _is_private(node.name)):  # type: ignore[attr-defined]
-                shorten_parameters(node, keywords)  # type: ignore[arg-type]
+            if isinstance(node, Function) and (file not in user_files() or is_private(node.name)):
+                shorten_parameters(node, keywords)
+        shorten_attributes(tree)
+    if root.literal(Symbol(file, "IS_TRANSIENT")):
+        tree = PassingStrings().visit(tree)
     late = (item for each in linker.members for item in each.late_imports.items())
     needs = linker.imported_files | {symbol.module for symbol, is_optional in late if not is_optional}
     if file.startswith(KERNELS):
@@ -98,11 +101,9 @@ def link_file(file: str) -> Linked:
 def link_script(source: str) -> ast.Module:
     """Code for a board, with its own copy of what it imports from the package at its top."""
     root = Module("script", source)
-    return _Linker(root, None, set(), kept={Symbol(root.name, name) for name in root.defined}).tree()
-
-
-def _is_private(name: str) -> bool:
-    return name.startswith("_") and not name.endswith("__")
+    tree = _Linker(root, None, set(), kept={Symbol(root.name, name) for name in root.defined}).tree()
+    shorten_attributes(tree)
+    return tree
 
 
 class _Linker:
@@ -119,7 +120,7 @@ class _Linker:
         self._names |= {symbol: _imported_name(symbol) for symbol in self._foreign if symbol.module == OUTSIDE}
         if len(set(self._names.values())) < len(self._names):
             raise NameError(f"two modules that are linked into {root.name} give one name to different things")
-        self._short_names = _short_names()
+        self._short_names = short_names()
 
     @property
     def members(self) -> list[Module]:
@@ -194,10 +195,3 @@ class _Linker:
 
 def _imported_name(symbol: Symbol) -> str:
     return next(bound_names(ast.parse(symbol.name or "").body))
-
-
-def _short_names() -> Iterator[str]:
-    """With an underscore, so that `import *` leaves them out."""
-    for length in itertools.count(1):
-        for letters in itertools.product(string.ascii_uppercase, repeat=length):
-            yield "_" + "".join(letters)

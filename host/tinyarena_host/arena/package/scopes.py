@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import ast
-import string
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -111,21 +110,3 @@ class GlobalRewriter(ast.NodeTransformer):
 def _parameters(arguments: ast.arguments) -> list[str]:
     every = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, arguments.vararg, arguments.kwarg]
     return [argument.arg for argument in every if argument]
-
-
-def shorten_parameters(function: ast.FunctionDef | ast.AsyncFunctionDef, keywords: frozenset[str]) -> None:
-    """MicroPython keeps every parameter's name in RAM for good, so let all functions share the same few.
-
-    Those that are passed as `keywords` stay. Inner scopes are renamed along, which is safe as the new names are unused.
-    """
-    inside = [node for statement in function.body for node in ast.walk(statement)]
-    used = {getattr(node, field, None) for node in [*function.args.args, *inside] for field in ("id", "arg")}
-    fixed = {"self", *keywords, *(node.name for node in inside if isinstance(getattr(node, "name", None), str))}  # type: ignore[attr-defined]
-    fixed |= {name for node in inside if isinstance(node, (ast.Global, ast.Nonlocal)) for name in node.names}
-    old = [argument.arg for argument in function.args.args if argument.arg not in fixed]
-    new: Mapping[str, str] = dict(zip(old, (c for c in string.ascii_lowercase if c not in used | fixed), strict=False))
-    for node in [*function.args.args, *inside]:
-        if isinstance(node, ast.Name):
-            node.id = new.get(node.id, node.id)
-        elif isinstance(node, ast.arg):
-            node.arg = new.get(node.arg, node.arg)

@@ -20,11 +20,13 @@ def report(part: str, step: int) -> None:
 
 def self_test(path: str, name: str | None) -> None:
     """Given a name, install the model too."""
-    from tinyarena import updating
+    from tinyarena import Model
 
     reached.clear()
-    gc.collect()
+    with Model(path) as model:
+        gc.collect()
+        from tinyarena import updating  # only now, into the RAM that loading has given back
+
+        updating.check_loaded(model, report)
     if name:
-        updating.install(path, name, report)
-    else:
-        updating.check(path, report)
+        updating.move_into_place(path, name)
