@@ -2,36 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..board.sensing import Sampling
 from ..compiler.build import Build
 from ..files import PathLike, write_file
-from ..graph import Array, Graph
 from ..graph.errors import TinyArenaError
 from ..inputs.data import Samples, load_samples
+from ..inputs.data.drawing import draw_objects
 from ..inputs.data.random_inputs import random_samples
 from ..inputs.data.saving import check_destination, check_output_name, encode_outputs, encode_picture
-from ..inputs.sensors.classes import Classes
-from ..inputs.sensors.clips import fired
-from ..inputs.sensors.elements import to_real
+from ..inputs.sensors.objects import is_detector
 from ..inputs.sensors.options import stored_options
+from .live import OnAnswer, run_live
+from .results import RunResult, result_of
 from .running import Progress, prepare_run, run_recordings
-
-_MOST_UNLABELLED_CLASSES = 128  # a longer row with no labels and no softmax is hardly a choice among classes
-
-
-@dataclass(frozen=True)
-class RunResult:
-    """Each array has a leading sample axis, and each list of samples is as long as that."""
-
-    outputs: list[Array]  # in the tensors' own types and shapes
-    values: list[Array]  # the same as real numbers
-    top: list[tuple[str | int, float]]  # the label or class number of each sample, and its score; empty if no classes
-    files: list[str]  # the file that each sample came from
-    heard: dict[str, list[tuple[float, str | int]]]  # for each long sound: when a listener would report which label
-    notes: list[str]
 
 
 def run(
@@ -43,24 +29,46 @@ def run(
     engine: str = "auto",
     port: str | None = None,
     progress: Progress | None = None,
+    draw: PathLike | None = None,
+    sensor: PathLike | None = None,
+    rate: float | None = None,
+    seconds: float | None = None,
+    count: int | None = None,
+    save: PathLike | None = None,
+    on_answer: OnAnswer | None = None,
     **options: Any,
 ) -> RunResult:
-    """Run `model` on a file or folder, or on random data; in the simulator or on the board at `port`."""
+    """Run `model` on a file or folder, on random data, or on the board's `sensor`; in the simulator or at `port`."""
+    sampling = Sampling(rate, seconds, count)
+    if sensor is None and (sampling != Sampling() or save is not None):
+        raise TinyArenaError(
+            "--rate, --seconds, --count and --save concern a live sensor. Name its script with --sensor."
+        )
+    if sensor is not None and (input, save_input, draw) != (None, None, None):
+        raise TinyArenaError("--sensor takes no --input, --save-input or --draw. Keep what it gives with --save DIR.")
     build, port_options = prepare_run(model, options)
-    graph = build.graph
     if output is not None:
-        check_output_name(Path(output), graph.outputs)
-    for path in (output, save_input):
-        if path is not None:
-            check_destination(Path(path), [model, input])
-    samples = random_samples(graph.inputs) if input is None else load_samples(input, build)
-    files = {} if save_input is None else {save_input: _picture(Path(save_input), samples, build)}
-    outputs = run_recordings(build, samples, engine=engine, port=port, port_options=port_options, progress=progress)
+        check_output_name(Path(output), build.graph.outputs)
+    if draw is not None and not is_detector(build):
+        raise TinyArenaError("--draw shows a detector's objects. Name the model's kind with --detector.")
+    targets = [Path(path) for path in (output, save_input, draw) if path is not None]
+    if len({path.resolve() for path in targets}) < len(targets):
+        raise TinyArenaError("--output, --save-input and --draw cannot share a file. Name one for each.")
+    for target in targets:
+        check_destination(target, [model, input, sensor])
+
+    files: dict[PathLike, bytes] = {}
+    if sensor is not None:
+        result = run_live(build, sensor, sampling, save, on_answer, port=port, engine=engine, **port_options)
+    else:
+        samples = random_samples(build.graph.inputs) if input is None else load_samples(input, build)
+        files = {path: _picture(Path(path), samples, build) for path in (save_input, draw) if path is not None}
+        outputs = run_recordings(build, samples, engine=engine, port=port, port_options=port_options, progress=progress)
+        result = result_of(build, samples, outputs)
+    if draw is not None:
+        files[draw] = draw_objects(files[draw], result.objects[0])
     if output is not None:
-        files[output] = encode_outputs(Path(output), outputs)
-    values = [to_real(array, tensor) for array, tensor in zip(outputs, graph.outputs, strict=True)]
-    heard = _heard(build, samples, outputs[0])
-    result = RunResult(outputs, values, _top(build, values), samples.files(), heard, build.notes + samples.notes)
+        files[output] = encode_outputs(Path(output), result.outputs)
     for path, data in files.items():
         write_file(path, data)
     return result
@@ -72,41 +80,3 @@ def _picture(path: Path, samples: Samples, build: Build) -> bytes:
     if len(samples) > 1:
         samples.notes.append(f"{path} shows the first of {len(samples)} samples.")
     return encode_picture(path, samples.inputs[0][0], build.graph.inputs[0], stored_options(build))
-
-
-def _top(build: Build, values: list[Array]) -> list[tuple[str | int, float]]:
-    classes = Classes.of(build)
-    if classes is None or not (classes.names or _looks_like_scores(build.graph)):
-        return []
-    rows = values[0].reshape(len(values[0]), -1)
-    top: list[tuple[str | int, float]] = []
-    for row, index in zip(rows, classes.choose(rows).tolist(), strict=True):
-        if classes.threshold is not None:
-            score = row[0] if index else 1 - row[0]
-        else:
-            score = 1 if classes.is_numbered else row[index]
-        top.append((classes.name(index) if classes.names else index, float(score)))
-    return top
-
-
-def _looks_like_scores(graph: Graph) -> bool:
-    size = graph.outputs[0].size
-    return 1 < size <= _MOST_UNLABELLED_CLASSES or (
-        size > 1 and any(op.kind == "SOFTMAX" for op in graph.operators[-3:])
-    )
-
-
-def _heard(build: Build, samples: Samples, scores: Array) -> dict[str, list[tuple[float, str | int]]]:
-    """Only for sounds that give several samples; one sample has its answer in `top`."""
-    classes = Classes.of(build)
-    if classes is None or "frontend" not in build.nested:
-        return {}
-    first = 0 if classes.threshold is None else 1  # a single score is that of the second class
-    return {
-        recording.name: [
-            (seconds, classes.name(first + index) if classes.names else index)
-            for seconds, index in fired(build, scores[span])
-        ]
-        for recording, span in samples.spans()
-        if recording.is_sound and recording.count > 1
-    }

@@ -127,8 +127,18 @@ class Link:
                 tell(len(data))
         return bytes(data)
 
-    def call(self, function: str, *arguments: Any, data: bytes | None = None, extra_seconds: float = 0) -> Any:
-        """The function's result. It gets `data` as a last argument, and may be silent for longer than is usual."""
+    def call(
+        self,
+        function: str,
+        *arguments: Any,
+        data: bytes | None = None,
+        extra_seconds: float = 0,
+        on_sign: Callable[[Any], None] | None = None,
+    ) -> Any:
+        """The function's result. It gets `data` as a last argument, and may be silent for longer than is usual.
+
+        `on_sign` is told what each sign of life says.
+        """
         number = next(self._numbers)
         head = repr((number, function, list(arguments))).encode()
         request = self._frame(head if data is None else head + b"\0" + data)
@@ -136,7 +146,7 @@ class Link:
         self.last_sign, self.is_idle = None, False
         for _ in range(_MOST_TRIES):
             self.repl.write(request)
-            reply = self._await_reply(number, request, extra_seconds)
+            reply = self._await_reply(number, request, extra_seconds, on_sign)
             if reply is None:
                 self.chunk = max(self.chunk // 2, _LEAST_CHUNK)
                 continue
@@ -165,7 +175,9 @@ class Link:
         body = self.checksum(body).to_bytes(4, "big") + body
         return _START + _ESCAPED.sub(lambda match: bytes([0xDB, match[0][0] ^ 64]), body) + b"\n"
 
-    def _await_reply(self, number: int, request: bytes, extra_seconds: float) -> _Frame | None:
+    def _await_reply(
+        self, number: int, request: bytes, extra_seconds: float, on_sign: Callable[[Any], None] | None
+    ) -> _Frame | None:
         """None if the request must be sent again."""
         sending_seconds = self.repl.seconds_for(request)
         heard = time.monotonic() + sending_seconds
@@ -187,6 +199,8 @@ class Link:
                 if frame[1] != _ALIVE:
                     return frame
                 heard, self.last_sign = time.monotonic(), frame[2]
+                if on_sign:
+                    on_sign(frame[2])
             elif frame and frame[1] == _REFUSED and frame[2][0].startswith(b"?"):
                 if frame[2][0] in nudges:
                     return None

@@ -26,7 +26,7 @@ class RemoteModel(Model):
     """Its tensors are copies on the host: the inputs go to the board before an inference, and the outputs come back."""
 
     def __init__(self, workspace: Workspace, candidate: Candidate, weights: str = "auto") -> None:
-        self._link, self._candidate, self.key = workspace.session.link, candidate, next(workspace.keys)
+        self.link, self._candidate, self.key = workspace.session.link, candidate, next(workspace.keys)
         self._workspace, self._is_remote = workspace, False
         self._source_file: tuple[bytes, str] | None = None
         super().__init__(io.BytesIO(candidate.data), engine="python")
@@ -39,10 +39,10 @@ class RemoteModel(Model):
 
     def call(self, function: str, *arguments: Any, data: bytes | None = None, extra_seconds: float = 0) -> Any:
         """Call a function of remote/models.py on this model. The model's own exceptions keep their types."""
-        self._link.need("models")
+        self.link.need("models")
         try:
             seconds = extra_seconds + self._candidate.quiet_seconds
-            return self._link.call(function, self.key, *arguments, data=data, extra_seconds=seconds)
+            return self.link.call(function, self.key, *arguments, data=data, extra_seconds=seconds)
         except BoardRaised as error:
             if self._is_remote and error.kind in _MODEL_ERRORS:
                 raise _MODEL_ERRORS[error.kind](error.text) from None
@@ -67,7 +67,7 @@ class RemoteModel(Model):
             self.call("reset_model")
 
     def close(self) -> None:
-        if self._is_remote and self._link.is_idle:
+        if self._is_remote and self.link.is_idle:
             self.call("close_model")
         self._is_remote = False
         super().close()
@@ -90,7 +90,7 @@ class RemoteModel(Model):
         if is_streamed:
             self._send_source()
         for index, tensor in list(enumerate(self.inputs))[is_streamed:]:
-            for at, chunk in self._link.chunks(bytes(tensor.data), _TENSOR_CHUNK):
+            for at, chunk in self.link.chunks(bytes(tensor.data), _TENSOR_CHUNK):
                 self.call("put_input", index, at, data=chunk)
 
     @property
@@ -110,11 +110,11 @@ class RemoteModel(Model):
         self.call("use_source", self._source_file[1])
 
     def read_ram(self, offset: int, size: int) -> bytes:
-        return self._link.fetch("get_ram", self.key, offset, size=size)
+        return self.link.fetch("get_ram", self.key, offset, size=size)
 
     def _fetch_outputs(self) -> None:
         for index, tensor in enumerate(self.outputs):
-            tensor.data[:] = self._link.fetch("get_output", self.key, index, size=len(tensor.data))
+            tensor.data[:] = self.link.fetch("get_output", self.key, index, size=len(tensor.data))
 
     def _timed(self, function: str, source: bytes | None) -> Any:
         """A timed inference gives no signs of life, so an ordinary one first shows how long to wait."""
@@ -140,6 +140,7 @@ def open_model(
     *,
     weights: str = "auto",
     fresh: bool = False,
+    with_sensors: bool = False,
     progress: Progress | None = None,
     **port_keywords: Any,
 ) -> Iterator[RemoteModel]:
@@ -149,7 +150,7 @@ def open_model(
         candidate = Candidate(build, session.choose_arch(engine, build.notes))
         is_tight = check_ram(session, candidate, ("file", "ram") if weights == "auto" else (weights,))
         workspace = Workspace(session)
-        workspace.staging.add_package(candidate.needed_modules)
+        workspace.staging.add_package(candidate.modules if with_sensors else candidate.needed_modules)
         workspace.put(candidate.data)
         use_package(session, workspace.staging.import_folder, is_tight or fresh)
         with RemoteModel(workspace, candidate, weights) as model:

@@ -13,7 +13,7 @@ from importlib.metadata import version
 
 from ..graph.errors import TinyArenaError
 
-_COMMANDS = ("build", "inspect", "run", "deploy", "verify", "bench", "eval", "boards")
+_COMMANDS = ("build", "inspect", "run", "deploy", "verify", "bench", "eval", "record", "dataset", "boards")
 _INTERNAL_ERROR = 70
 _INTERRUPTED = 130
 _OUR_FAULT = "tinyarena: this is a fault in tinyarena, not in your files. Please report it, with the lines above."

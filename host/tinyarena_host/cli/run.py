@@ -7,10 +7,12 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 
-from ..api.run import RunResult, run
+from ..api.results import RunResult
+from ..api.run import run
 from ..graph import Array
 from .common import printable, show_notes
 from .options import add_model_arguments
+from .record import add_sampling_arguments, sampling_keywords
 from .running import add_running_arguments, running_keywords, sample_progress
 
 HELP = "run a model on data, in the simulator or on a board"
@@ -28,14 +30,38 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--output", metavar="Y.npz", help="save the outputs, as .npz or as a TensorProto (.pb)")
     parser.add_argument("--save-input", metavar="X.png", help="save the first input as a picture, as the model sees it")
+    parser.add_argument("--draw", metavar="X.png", help="the same, with a detector's objects drawn on it")
+    parser.add_argument("--sensor", metavar="SENSOR.py", help="take the input live from the board, as `record` does")
+    parser.add_argument("--save", metavar="DIR", help="keep what that sensor gave, as a take in this folder")
+    add_sampling_arguments(parser)
     add_running_arguments(parser)
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    files = {"output": arguments.output, "save_input": arguments.save_input}
+    files = {name: getattr(arguments, name) for name in ("output", "save_input", "draw")}
+    live = {
+        "sensor": arguments.sensor,
+        "save": arguments.save,
+        "on_answer": _show_answer,
+        **sampling_keywords(arguments),
+    }
     with sample_progress() as progress:
-        result = run(arguments.model, arguments.input, progress=progress, **files, **running_keywords(arguments))
+        result = run(
+            arguments.model, arguments.input, progress=progress, **files, **live, **running_keywords(arguments)
+        )
     show_notes(result.notes)
+    if arguments.sensor is None:
+        _show_result(result, arguments)
+    for path in filter(None, files.values()):
+        print(f"Wrote {path}")
+
+
+def _show_answer(seconds: float, result: RunResult) -> None:
+    words = [_name(label) for heard in result.heard.values() for _, label in heard]
+    print(printable(f"{seconds:7.2f} s  {' '.join(words) or _describe(result, 0)}"), flush=True)
+
+
+def _show_result(result: RunResult, arguments: argparse.Namespace) -> None:
     shown = _MOST_SAMPLES_IF_SAVED if arguments.output else len(result.files)
     for index, heading in zip(range(shown), _headings(result.files, arguments.input), strict=False):
         print(printable(heading + _describe(result, index)))
@@ -44,8 +70,6 @@ def execute(arguments: argparse.Namespace) -> None:
     for name, words in result.heard.items():
         found = ", ".join(f"{_name(label)} at {seconds:.2f} s" for seconds, label in words) or "nothing"
         print(printable(f"A listener would report {found}{f' in {name}' if len(result.heard) > 1 else ''}."))
-    for path in filter(None, files.values()):
-        print(f"Wrote {path}")
 
 
 def _headings(files: list[str], given: str | None) -> Iterator[str]:
@@ -60,6 +84,13 @@ def _headings(files: list[str], given: str | None) -> Iterator[str]:
 
 
 def _describe(result: RunResult, index: int) -> str:
+    if result.objects:
+        count = len(result.objects[index])
+        lines = (
+            f"\n  {_name(label)} {score:.3g} at {left:.4g}, {top:.4g}, size {width:.4g} x {height:.4g}"
+            for label, score, left, top, width, height in result.objects[index]
+        )
+        return f"{count or 'no'} object{'s' * (count != 1)}" + "".join(lines)
     parts = [f"out{number} = {_numbers(values[index])}" for number, values in enumerate(result.values)]
     if result.top:
         label, score = result.top[index]

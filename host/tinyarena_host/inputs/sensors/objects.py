@@ -16,10 +16,10 @@ from ...graph import Array, Graph, Operator, Tensor
 from ...graph.errors import TinyArenaError
 from ...program.steps import Helper, typecode
 from .elements import CARRIERS
+from .options import stored_options
 from .pictures import PictureLayout, picture_layout
 
 DETECTORS = ("fomo", "ssd", "yolov5", "yolov8")
-DEFAULT_THRESHOLD = 0.5
 
 Object = tuple[str | int, float, float, float, float, float]  # label, score, left, top, width, height
 
@@ -167,12 +167,12 @@ def is_detector(build: Build) -> bool:
     return objects.ATTACHMENT in build.attachments
 
 
-def find_objects(build: Build, outputs: Sequence[Array], threshold: float) -> list[list[Object]]:
+def find_objects(build: Build, outputs: Sequence[Array]) -> list[list[Object]]:
     """For each sample of the raw outputs, what `Model.detect` gives."""
-    found = []
+    found, threshold = [], stored_options(build).threshold
     with simulate(build) as model:
         for sample in zip(*outputs, strict=True):
             for tensor, values in zip(model.outputs, sample, strict=True):
                 tensor.data[:] = values.tobytes()
-            found.append(model.detect(threshold))
+            found.append(model.detect() if threshold is None else model.detect(threshold))
     return found

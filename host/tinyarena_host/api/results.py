@@ -1,0 +1,74 @@
+"""What a model's outputs mean: the best class, the words heard, or the objects."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..compiler.build import Build
+from ..graph import Array, Graph
+from ..inputs.data import Samples
+from ..inputs.sensors.classes import Classes
+from ..inputs.sensors.clips import fired
+from ..inputs.sensors.elements import to_real
+from ..inputs.sensors.objects import Object, find_objects, is_detector
+
+_MOST_UNLABELLED_CLASSES = 128  # a longer row with no labels and no softmax is hardly a choice among classes
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """Each array has a leading sample axis, and each list of samples is as long as that."""
+
+    outputs: list[Array]  # in the tensors' own types and shapes
+    values: list[Array]  # the same as real numbers
+    top: list[tuple[str | int, float]]  # the label or class number of each sample, and its score; empty if no classes
+    files: list[str]  # the file that each sample came from
+    heard: dict[str, list[tuple[float, str | int]]]  # for each long sound: when a listener would report which label
+    notes: list[str]
+    objects: list[list[Object]] = field(default_factory=list)  # each sample's; empty if the model is no detector
+
+
+def result_of(build: Build, samples: Samples, outputs: list[Array]) -> RunResult:
+    values = [to_real(array, tensor) for array, tensor in zip(outputs, build.graph.outputs, strict=True)]
+    notes = build.notes + samples.notes
+    if is_detector(build):
+        return RunResult(outputs, values, [], samples.files(), {}, notes, find_objects(build, outputs))
+    return RunResult(outputs, values, _top(build, values), samples.files(), _heard(build, samples, outputs[0]), notes)
+
+
+def _top(build: Build, values: list[Array]) -> list[tuple[str | int, float]]:
+    classes = Classes.of(build)
+    if classes is None or not (classes.names or _looks_like_scores(build.graph)):
+        return []
+    rows = values[0].reshape(len(values[0]), -1)
+    top: list[tuple[str | int, float]] = []
+    for row, index in zip(rows, classes.choose(rows).tolist(), strict=True):
+        if classes.threshold is not None:
+            score = row[0] if index else 1 - row[0]
+        else:
+            score = 1 if classes.is_numbered else row[index]
+        top.append((classes.name(index) if classes.names else index, float(score)))
+    return top
+
+
+def _looks_like_scores(graph: Graph) -> bool:
+    size = graph.outputs[0].size
+    return 1 < size <= _MOST_UNLABELLED_CLASSES or (
+        size > 1 and any(op.kind == "SOFTMAX" for op in graph.operators[-3:])
+    )
+
+
+def _heard(build: Build, samples: Samples, scores: Array) -> dict[str, list[tuple[float, str | int]]]:
+    """Only for sounds that give several samples; one sample has its answer in `top`."""
+    classes = Classes.of(build)
+    if classes is None or "frontend" not in build.nested:
+        return {}
+    first = 0 if classes.threshold is None else 1  # a single score is that of the second class
+    return {
+        recording.name: [
+            (seconds, classes.name(first + index) if classes.names else index)
+            for seconds, index in fired(build, scores[span])
+        ]
+        for recording, span in samples.spans()
+        if recording.is_sound and recording.count > 1
+    }
