@@ -1,10 +1,11 @@
 """From a microphone's samples to words."""
 
+import time
 from array import array
 
 from .buffers import Gauge
 from .errors import ArenaError
-from .kernels import listening
+from .kernels import features, listening, metering
 from .labels import each_label
 from .model import Model
 
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     Words = tuple[str | int, ...]
 
 _MOST_GAIN = 256
+_TICKS_MASK = 0xFFFFFFF  # within the clock's period, and small enough that a sum allocates nothing
+
+_microseconds: "Any" = getattr(time, "ticks_us", None) or (lambda: time.perf_counter_ns() // 1000)
 
 
 class Listener:
@@ -68,17 +72,26 @@ class Listener:
         words: Words = ()
         at = 0
         while at < size:
+            started = _microseconds()
             at = self._frontend.take(pcm, at, size)
             if self._frontend.has_frame:
                 for detector in self._detectors:
                     word = detector.hear()
                     if word:
                         words = words + word if words else word
+            meter = self._frontend.meter
+            meter[metering.SPENT] = (meter[metering.SPENT] + (_microseconds() - started & _TICKS_MASK)) & _TICKS_MASK
         return words
 
     def scores(self, detector: int = 0) -> "dict[str | int, float]":
         """The smoothed score of each class of one of the models."""
         return self._detectors[detector].scores()
+
+    def status(self) -> "dict[str, Any]":
+        """The last second or two: `level` and `peak` in dB, the `clipped` share, the `load`, and any `problem`."""
+        from .diagnosis import status
+
+        return status(self._frontend.meter)
 
     def reset(self) -> None:
         """Forget all that has been heard."""
@@ -109,13 +122,19 @@ class Frontend:
         self._first_state = read_settings(owner)
         self._first_state[listening.SAMPLE_BYTES] = sample_bytes
         self._first_state[listening.GAIN] = gain
+        self._first_meter = owner._file.attachment(metering.ATTACHMENT)  # an arena of release 1 has none
+        self._measure = owner._helper("metering.measure:ih") if self._first_meter else None
         self._samples = self._model.inputs[0].data
-        self._window = bytearray(len(self._samples))
         self._is_valid = self._model.outputs[1].data if len(self._model.outputs) > 1 else b"\1"
         self.features = self._model.outputs[0].data
 
-    def reset(self) -> None:
+    def reset(self, is_padded: bool = False) -> None:
+        """Centred frames start with zeros, unless the sound `is_padded` for them already."""
         self._state = self._first_state[:]
+        if is_padded:
+            self._state[listening.FILLED] = 0
+        self._window = bytearray(len(self._samples))
+        self.meter = array("i", self._first_meter or bytes(4))
         self._model.reset()
         self.has_frame = False
 
@@ -124,6 +143,8 @@ class Frontend:
         at = self._gather(self._state, pcm, start, end, self._window, self._samples)
         self.has_frame = False
         if self._state[listening.IS_READY]:
+            if self._measure:
+                self._measure(self.meter, self._samples)
             self._model.invoke()
             self.has_frame = self._is_valid[0] != 0
         return at
@@ -132,19 +153,32 @@ class Frontend:
 class Frames:
     """Collects frames of features in a model's input. The host reads WAV files through this too."""
 
-    def __init__(self, model: Model, features: memoryview) -> None:
-        self._features = self._frame = features
-        self._adapter = None
-        if model._file.attachment_span("nested/adapter"):  # the model takes another type or scale
+    def __init__(self, model: Model, frame: memoryview) -> None:
+        file = model._file
+        self._features = self._frame = frame
+        self._adapter = self._finishing = None
+        if file.attachment_span("nested/adapter"):  # the model takes another type or scale
             self._adapter = model._nested("adapter")
             self._copy = model._helper("listening.copy_frame:BB-")
             self._frame = self._adapter.outputs[0].data
         self._input = model.inputs[0].data
         self._ring = bytearray(len(self._input))
-        self._add = model._helper("listening.add_frame:i" + 3 * _carrier(model.inputs[0]))
+        stored = file.attachment(features.ATTACHMENT)
+        if stored:  # the front end gives band levels, of which a library's features are made
+            self._finishing = array("i", stored)
+            self._matrix = array("h", file.attachment(features.MATRIX_ATTACHMENT) or b"")
+            self._levels = bytearray(self._finishing[features.LEVELS_BYTES])
+            self._memory = bytearray(self._finishing[features.MEMORY_BYTES])
+            self._add = model._helper("features.add_levels:iihhhi" + 2 * model.inputs[0]._typecode.replace("f", "i"))
+        else:
+            self._add = model._helper("listening.add_frame:i" + 3 * _carrier(model.inputs[0]))
 
     def add(self, state: "array[int]") -> int:
         """Take the front end's latest frame, and say whether the input is ready for an inference."""
+        if self._finishing:
+            return self._add(
+                state, self._finishing, self._matrix, self._frame, self._levels, self._memory, self._ring, self._input
+            )
         if self._adapter:
             self._copy(self._features, self._adapter.inputs[0].data, len(self._features))
             self._adapter.invoke()
@@ -152,14 +186,14 @@ class Frames:
 
 
 class Detector:
-    def __init__(self, model: Model, features: memoryview) -> None:
+    def __init__(self, model: Model, frame: memoryview) -> None:
         self._first_state = state = read_settings(model)
         classes = state[listening.CLASSES]
         output = model.outputs[0]
         if not classes:
             raise ValueError("the model's first output is %s, which holds no scores" % output.dtype)
         self._model = model
-        self._frames = Frames(model, features)
+        self._frames = Frames(model, frame)
         self._output = output.data
         is_float = output.dtype == "float32"
         self._count_steps = model._helper("listening.count_steps:fi-") if is_float else None

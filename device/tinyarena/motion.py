@@ -40,7 +40,10 @@ class Window:
             raise ValueError("a Window needs the whole input in RAM: build the model without --stream-input")
         if byteorder not in ("little", "big"):
             raise ValueError("byteorder must be 'little' or 'big'")
-        self._model = model
+        self._model = self._receiver = model
+        if model._file.attachment_span("nested/" + kernels.SPECTRA):
+            self._receiver = model._nested(kernels.SPECTRA)
+            self._copy = model._helper("motion.copy_spectra:BB-")
         self._settings = array("i", stored)
         self._encoding = kernels.INT16_BIG if byteorder == "big" else kernels.INT16_LITTLE
         self._width = width = self._settings[kernels.WIDTH]
@@ -51,7 +54,7 @@ class Window:
         self._block_gauge = Gauge()
         self._reading_gauge = Gauge()
         self._make_ring(backlog)
-        carrier = model.inputs[0]._typecode.replace("f", "i")
+        carrier = self._receiver.inputs[0]._typecode.replace("f", "i")
         self._add = model._helper("motion.add_readings:iifB%s--" % carrier)
         self._load = model._helper("motion.load_window:ii" + carrier * 2)
 
@@ -62,7 +65,7 @@ class Window:
         if backlog < 0:
             raise ValueError("backlog must be at least 0")
         capacity = length + backlog
-        self._ring = bytearray(capacity * self._width * self._model.inputs[0]._itemsize)
+        self._ring = bytearray(capacity * self._width * self._receiver.inputs[0]._itemsize)
         self._state = array("i", [0] * kernels.STATE_WORDS)
         self._state[kernels.CAPACITY] = capacity
         self._state[kernels.PERIOD] = _LONGEST_PERIOD // capacity * capacity
@@ -105,9 +108,17 @@ class Window:
             self._add(self._settings, self._state, self._units, block, self._ring, count, self._encoding)
 
     def load(self) -> bool:
-        """Put the next window into the model's input, or return False if none is complete."""
+        """Put the next window, or its spectra, into the model's input, or return False if none is complete."""
         self._model._check_idle()
-        return bool(self._load(self._settings, self._state, self._ring, self._model.inputs[0].data))
+        receiver = self._receiver
+        receiver._check_idle()
+        if not self._load(self._settings, self._state, self._ring, receiver.inputs[0].data):
+            return False
+        if receiver is not self._model:
+            receiver.invoke()
+            spectra = receiver.outputs[0].data
+            self._copy(spectra, self._model.inputs[0].data, len(spectra))
+        return True
 
     def clear(self) -> None:
         """Forget the readings so far, as after a gap in sampling."""

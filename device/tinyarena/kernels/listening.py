@@ -47,7 +47,7 @@ MOST_SMOOTHING = 250  # so that no total overflows
 def gather_samples(state: Ints, pcm: Ints, start: int, end: int, window: Ints, target: Ints) -> int:
     """Take bytes until they end or complete a window, which goes to `target`. Return where they stopped.
 
-    The bytes go one by one, since a chunk may lie at any address and end within a sample.
+    Samples are put together from bytes, since a chunk may lie at any address and end within a sample.
     """
     size = state[WINDOW]
     width = state[SAMPLE_BYTES]
@@ -55,13 +55,22 @@ def gather_samples(state: Ints, pcm: Ints, start: int, end: int, window: Ints, t
     partial = state[PARTIAL]
     count = state[PARTIAL_BYTES]
     at = start
+    gain = state[GAIN]
     while at < end and filled < size:
+        if count == 0 and filled >= 0 and end - at >= width:
+            whole = min(size - filled, (end - at) >> (width >> 1))
+            for index in range(filled, filled + whole):
+                at += width
+                sample = wrap_i32(pcm[at - 1] << 24) >> 8 | pcm[at - 2] << 8 | (pcm[at - 3] if width == 4 else 0)
+                window[index] = clamp(sample * gain >> 8, -0x8000, 0x7FFF)
+            filled += whole
+            continue
         partial = wrap_i32(pcm[at] << 24) | (partial >> 8 & 0xFFFFFF)
         at += 1
         count += 1
         if count == width:
             if filled >= 0:
-                window[filled] = clamp((partial >> 8) * state[GAIN] >> 8, -0x8000, 0x7FFF)
+                window[filled] = clamp((partial >> 8) * gain >> 8, -0x8000, 0x7FFF)
             filled += 1
             partial = 0
             count = 0
@@ -86,24 +95,35 @@ def copy_frame(frame: Ints, target: Ints, size: int) -> None:
 
 def add_frame(state: Ints, frame: Ints, ring: Ints, target: Ints) -> int:
     """Keep the frame. If an inference is due, copy the latest frames to `target` and return 1."""
+    first = state[OLDEST_FRAME] * state[FEATURES]
+    for index in range(state[FEATURES]):
+        ring[first + index] = frame[index]
+    if not count_frame(state):
+        return 0
+    deliver_frames(state, ring, target)
+    return 1
+
+
+def count_frame(state: Ints) -> bool:
+    """The oldest frame has been replaced. Say whether an inference is due."""
+    state[OLDEST_FRAME] = state[OLDEST_FRAME] + 1 if state[OLDEST_FRAME] + 1 < state[FRAMES] else 0
+    state[WAIT] -= 1
+    if state[WAIT] > 0:
+        return False
+    state[WAIT] = state[EVERY]
+    return True
+
+
+def deliver_frames(state: Ints, ring: Ints, target: Ints) -> None:
     frames = state[FRAMES]
     features = state[FEATURES]
     slot = state[OLDEST_FRAME]
-    for index in range(features):
-        ring[slot * features + index] = frame[index]
-    slot = slot + 1 if slot + 1 < frames else 0
-    state[OLDEST_FRAME] = slot
-    state[WAIT] -= 1
-    if state[WAIT] > 0:
-        return 0
-    state[WAIT] = state[EVERY]
     stride = state[FEATURE_STRIDE]
     for time in range(frames):
         at = time * state[TIME_STRIDE]
         for index in range(features):
             target[at + index * stride] = ring[slot * features + index]
         slot = slot + 1 if slot + 1 < frames else 0
-    return 1
 
 
 def count_steps(scores: Floats, steps: Ints, count: int) -> None:

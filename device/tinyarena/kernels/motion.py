@@ -7,6 +7,7 @@ moment, on either engine.
 from .subset import Floats, Ints, bits_to_float, divide_f32, f32, float32, float_to_bits, int32, wrap_i16, wrap_i32
 
 ATTACHMENT = "motion 1"
+SPECTRA = "spectra"  # the nested model, if any, that stands between a window and the input
 
 # Words of the settings, which the arena holds. A float is held as its bits.
 LENGTH = 0  # readings in a window
@@ -94,3 +95,9 @@ def load_window(settings: Ints, state: Ints, ring: Ints, target: Ints) -> int:
         slot = slot + 1 if slot + 1 < capacity else 0
     state[DUE] = (state[DUE] + hop) % period
     return 1
+
+
+def copy_spectra(spectra: Ints, target: Ints, size: int) -> None:
+    """Assigning to a slice would allocate."""
+    for index in range(size):
+        target[index] = spectra[index]

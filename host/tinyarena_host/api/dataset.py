@@ -80,7 +80,7 @@ def _stand_in(shape: Shape) -> Graph:
 
 
 def _build(project: Project, shape: Shape) -> Build:
-    options = replace(project.options, score_every=None, threshold=None, smoothing=None)
+    options = replace(project.options, score_every=None, threshold=None, smoothing=None, first_axis=None)
     return finish(replace(project, graph=_stand_in(shape), options=options))
 
 
@@ -97,6 +97,8 @@ def _sample_shape(data: PathLike, project: Project, given: Sequence[Sequence[int
         raise TinyArenaError(f"{data} holds no readings, pictures or sound. Give CSV files, images or WAV files.")
     if options.frontend:
         raise TinyArenaError(f"--frontend is for sound, and {data} holds readings. Leave it out.")
+    if options.bands:
+        return found.channels, 1 + options.bands
     if options.window is None:
         notes.append("Each row is a sample of its own. For windows of readings, give --window.")
         return (found.channels,)

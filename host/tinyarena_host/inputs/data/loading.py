@@ -16,6 +16,7 @@ from ...graph.errors import TinyArenaError
 from ..sensors.clips import audio_samples
 from ..sensors.options import stored_options
 from ..sensors.pictures import convert_picture, picture_layout
+from ..sensors.spectra import inputs_from, readings_for
 from .arrays import describe, only_input, read_npz, read_raw, read_tensor_proto
 from .recordings import read_csv
 from .samples import Recording, Samples
@@ -76,10 +77,11 @@ def _kind(path: Path) -> str:
 
 def _load_table(path: Path, build: Build, labelled: bool) -> Samples:
     classes = max([2, len(build.labels), build.graph.outputs[0].size])
-    options = stored_options(build)
+    tensor, options = readings_for(build, only_input(path, build.graph.inputs))
     if "frontend" in build.nested:
         options = replace(options, hop=None)  # it counts audio samples, not rows
-    return read_csv(path, only_input(path, build.graph.inputs), options, build.labels, classes, labelled)
+    samples = read_csv(path, tensor, options, build.labels, classes, labelled)
+    return replace(samples, inputs=[inputs_from(build, samples.inputs[0])])
 
 
 def _load_image(path: Path, build: Build) -> Samples:

@@ -35,6 +35,7 @@ class Detector:
     scores: Tensor
     labels: list[str]
     has_state: bool
+    least_interval: float = 0  # seconds from one score to the next, unless the user says otherwise
 
     @property
     def classes(self) -> int:
@@ -42,8 +43,7 @@ class Detector:
         return self.scores.size if self.scores.dtype.name in _SCORE_TYPES else 0
 
     def helpers(self) -> list[Helper]:
-        carrier = "Bhi"[self.source.dtype.itemsize // 2]
-        helpers = [Helper(listening.gather_samples, "iB--hh"), Helper(listening.add_frame, "i" + 3 * carrier)]
+        helpers = [Helper(listening.gather_samples, "iB--hh")]
         if self.scores.dtype == np.float32:
             helpers += [Helper(listening.count_steps, "fi-"), Helper(listening.judge_scores, "iiii")]
         elif self.classes:
@@ -54,7 +54,9 @@ class Detector:
         """The words of `listening`, but for those of the front end."""
         words = np.zeros(listening.MOODS + self.classes, np.int32)
         frames = self.source.size // features.size
-        words[[listening.TIME_STRIDE, listening.FEATURE_STRIDE]] = frame_strides(features, self.source)
+        words[[listening.TIME_STRIDE, listening.FEATURE_STRIDE]] = frame_strides(
+            features, self.source, options.first_axis
+        )
         words[[listening.FRAMES, listening.WAIT]] = frames
         words[listening.FEATURES] = features.size
         words[listening.EVERY] = every = self._frames_between_scores(frames, hop, options)
@@ -75,7 +77,8 @@ class Detector:
 
     def _frames_between_scores(self, frames: int, hop: int, options: SensorOptions) -> int:
         if not self.has_state:
-            return options.score_every or min(max(round(_SECONDS_BETWEEN_SCORES * options.rate / hop), 1), frames)
+            interval = max(_SECONDS_BETWEEN_SCORES, min(self.least_interval, frames * hop / options.rate / 4))
+            return options.score_every or min(max(round(interval * options.rate / hop), 1), frames)
         if options.score_every not in (None, frames):
             raise TinyArenaError("a model with state must get each frame exactly once. Leave out --score-every.")
         return frames

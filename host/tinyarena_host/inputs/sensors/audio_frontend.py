@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...compiler.build import Build, build_graph
 from ...graph import Array, Graph, Operator, Quantisation, Tensor
 from ...graph.errors import TinyArenaError
 from .elements import per_channel
@@ -20,15 +21,19 @@ _REAL_TYPES = ("int8", "uint8", "int16", "float32")
 _SAME_SCALE_WITHIN = 0.02
 
 
+def inner_build(graph: Graph, name: str) -> Build:
+    return replace(build_graph(graph, name), helpers=())  # nobody calls its `predict`
+
+
 def _samples(shape: tuple[int, ...]) -> Tensor:
     return Tensor("audio", np.dtype(np.int16), shape, Quantisation.per_tensor(_SAMPLE_SCALE, 0))
 
 
-def _is_real(tensor: Tensor) -> bool:
+def is_real(tensor: Tensor) -> bool:
     return tensor.dtype == np.float32 or (tensor.dtype.name in _REAL_TYPES and tensor.scale > 0)
 
 
-def _conversion(source: Tensor, target: Tensor, *arithmetic: tuple[str, Array]) -> list[Operator]:
+def conversion(source: Tensor, target: Tensor, *arithmetic: tuple[str, Array]) -> list[Operator]:
     """By way of real numbers, to which each of `arithmetic` applies an operator and a constant."""
     steps: list[tuple[str, list[Tensor]]] = [] if source.dtype == np.float32 else [("DEQUANTIZE", [])]
     for kind, values in arithmetic:
@@ -61,13 +66,13 @@ def as_frontend(graph: Graph, name: str) -> Graph:
     (source,) = graph.inputs
     if takes_samples(source):
         return graph
-    if not _is_real(source):
+    if not is_real(source):
         raise TinyArenaError(
             f"the front end {name} takes {source.dtype.name} without a scale. "
             "Give a model that takes samples as int16, as float32 or quantised."
         )
     audio = _samples(source.shape)
-    return replace(graph, inputs=[audio], operators=_conversion(audio, source) + graph.operators)
+    return replace(graph, inputs=[audio], operators=conversion(audio, source) + graph.operators)
 
 
 def choose_hop(given: int | None, graph: Graph, has_state: bool = False) -> int:
@@ -94,15 +99,15 @@ def adapter_graph(features: Tensor, wanted: Tensor, options: SensorOptions) -> G
     ]
     if not arithmetic and _has_same_meaning(features, wanted):
         return None
-    if not _is_real(features) or not _is_real(wanted):
-        culprit = features if not _is_real(features) else wanted
+    if not is_real(features) or not is_real(wanted):
+        culprit = features if not is_real(features) else wanted
         raise TinyArenaError(
             f"the front end gives {features.dtype.name} and the model takes {wanted.dtype.name}, but '{culprit.name}' "
             "has no scale to convert by. Use --frontend speech, or a front end that gives the model's type."
         )
     source = Tensor("features", features.dtype, (features.size // width, width), features.quantisation)
     target = Tensor("adapted", wanted.dtype, source.shape, wanted.quantisation)
-    return Graph([source], [target], _conversion(source, target, *arithmetic))
+    return Graph([source], [target], conversion(source, target, *arithmetic))
 
 
 def _has_same_meaning(features: Tensor, wanted: Tensor) -> bool:
@@ -114,16 +119,17 @@ def _has_same_meaning(features: Tensor, wanted: Tensor) -> bool:
     return is_close and features.zero_point == wanted.zero_point
 
 
-def frame_strides(features: Tensor, wanted: Tensor) -> tuple[int, int]:
+def frame_strides(features: Tensor, wanted: Tensor, first_axis: str | None) -> tuple[int, int]:
     """How far apart the detector's input holds neighbouring frames, and neighbouring features."""
     given, taken = ([size for size in tensor.shape if size != 1] or [1] for tensor in (features, wanted))
     endings = [math.prod(taken[axis:]) for axis in range(len(taken))]
     if wanted.size % features.size == 0:
-        if len(taken) == 1 or given[-1] in endings:
+        if first_axis != "features" and (len(taken) == 1 or given[-1] in endings):
             return features.size, 1
-        if len(given) == 1 and len(taken) == 2 and taken[0] == features.size:
-            return 1, taken[1]
+        if first_axis != "frames" and len(given) == 1 and (len(taken) == 1 or taken[:-1] == given):
+            return 1, wanted.size // features.size
     raise TinyArenaError(
         f"the front end gives {features.size} features a frame, which do not fill the model's input '{wanted.name}' "
-        f"of shape {wanted.shape}. Give the feature model that it was trained with as --frontend."
+        f"of shape {wanted.shape}{f', with the {first_axis} first' if first_axis else ''}. "
+        "Give the features that it was trained with as --frontend."
     )

@@ -42,7 +42,8 @@ def fired(build: Build, outputs: Array) -> list[tuple[float, int]]:
             steps = row.ravel().tolist()
         if (word := listening.judge_scores(state, steps, history, totals)) >= 0:
             hops = state[listening.FRAMES] - 1 + index * state[listening.EVERY]
-            events.append(((state[listening.WINDOW] + hops * state[listening.HOP]) / rate, word))
+            samples = state[listening.WINDOW] - state[listening.FILLED] + hops * state[listening.HOP]
+            events.append((samples / rate, word))
     return events
 
 
@@ -50,15 +51,19 @@ class _ClipReader:
     def __init__(self, build: Build) -> None:
         self._source = build.graph.inputs[0]
         self._has_state = build.has_state
+        self._recipe = stored_options(build).recipe
         self._model = simulate(build if "frontend" in build.nested else _with_waveform(build))
+        self._first_state = device.read_settings(self._model)
         self._frontend = device.Frontend(self._model, sample_bytes=2, gain=1)
         self._frames = device.Frames(self._model, self._frontend.features)
 
     def samples(self, pcm: Array) -> Array:
-        state = device.read_settings(self._model)
+        state = self._first_state[:]
         if not self._has_state:
             state[listening.EVERY] = 1
-        self._frontend.reset()
+        if self._recipe:
+            pcm = self._recipe.padded(pcm, state[listening.FRAMES])
+        self._frontend.reset(is_padded=True)
         inputs = bytearray()
         for chunk in (pcm.astype("<i2").tobytes(), *[bytes(2 * state[listening.HOP])] * _MOST_SILENT_WINDOWS):
             at = 0
@@ -83,6 +88,6 @@ def _with_waveform(build: Build) -> Build:
         raise TinyArenaError(
             f"audio needs a front end to become the input '{source.name}' of shape {source.shape}. Add --frontend "
             f"{SPEECH} for micro_speech and microWakeWord models, --frontend {WAVEFORM} for a model that takes the "
-            "samples themselves, or --frontend with your own feature model."
+            "samples themselves, or --frontend with the training library's call, as in docs/features.md."
         )
-    return build.equipped(audio_equipment(build, replace(stored_options(build), frontend=WAVEFORM)))
+    return build.equipped(*audio_equipment(build, replace(stored_options(build), frontend=WAVEFORM)))

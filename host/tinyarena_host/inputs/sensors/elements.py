@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...graph import Array, Tensor
+from ...graph.arithmetic import round_half_away
 from ...graph.errors import TinyArenaError
 
 # The helpers move a float as the word that holds it, so that one kernel serves every type.
@@ -24,7 +25,7 @@ def to_elements(values: Array, tensor: Tensor) -> Array:
     steps = values.astype(np.float64)
     limits = np.iinfo(tensor.dtype)
     highest = min(float(limits.max), np.nextafter(2.0**63, 0))
-    rounded = np.trunc(steps + np.copysign(0.5, steps)) + tensor.zero_point
+    rounded = round_half_away(np.nan_to_num(steps)) + tensor.zero_point
     return np.asarray(np.clip(rounded, limits.min, highest), tensor.dtype)
 
 

@@ -13,12 +13,17 @@ from .audio import audio_equipment
 from .options import SensorOptions
 from .pictures import PictureLayout, frames_helper, frames_settings, picture_layout
 from .readings import ReadingLayout, motion_helpers, motion_settings, normalisation, reading_layout, takes_readings
+from .spectra import spectra_equipment
 
 
 def sensor_equipment(build: Build, options: SensorOptions, own_frontend: Graph | None) -> Iterator[Equipment]:
     """For the first input. `own_frontend` is the user's feature model, made to take int16 samples."""
+    if options.frontend and options.bands:
+        raise TinyArenaError("--bands is for readings, and --frontend for sound. Leave one of them out.")
+    if build.streams_input and (options.frontend or options.bands):
+        raise TinyArenaError("--frontend and --bands fill the whole input at once. Leave out --stream-input.")
     if options.frontend:
-        yield audio_equipment(build, options, own_frontend)
+        yield from audio_equipment(build, options, own_frontend)
     elif options.smoothing or options.score_every:
         yield Equipment(notes=["A Listener needs a front end as well: add --frontend speech, or your feature model."])
     if options.frontend or not (build.graph.inputs and build.graph.inputs[0].size):
@@ -26,10 +31,13 @@ def sensor_equipment(build: Build, options: SensorOptions, own_frontend: Graph |
             raise TinyArenaError("the model takes no pictures. Leave out --pixel-range and --channel-order.")
         return
     tensor = build.graph.inputs[0]
+    if options.bands:
+        yield spectra_equipment(tensor, options)
+        return
     if picture := _picture(tensor, options):
         yield Equipment({frames.ATTACHMENT: frames_settings(tensor, picture, options)}, [frames_helper(tensor)])
     readings = _readings(tensor, options)
-    if takes_readings(tensor):
+    if takes_readings(tensor) and not build.streams_input:
         settings = motion_settings(tensor, readings, options).tobytes()
         yield Equipment({motion.ATTACHMENT: settings}, motion_helpers(tensor))
     elif not picture:

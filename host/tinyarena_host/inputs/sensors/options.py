@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...compiler.build import Build
+from ...graph.errors import TinyArenaError
 from ..declaring import COUNT, LARGEST_FLOAT32, PATH, Kind, Options, items, number, numbers, one_of, option, require
+from ..features import Recipe, is_call, read_call
 
 _DEFAULT_SAMPLE_RATE = 16_000
 
@@ -52,6 +54,9 @@ class SensorOptions(Options):
         "readings or audio samples from one window to the next (default: a whole window; audio: 320)",
         kept=True,
     )
+    bands: int | None = option(
+        COUNT, "N", "the model takes spectra: each channel's RMS and the log powers of this many bands", kept=True
+    )
     columns: Sequence[str] | None = option(
         _COLUMNS, "A,B,...", "the CSV columns that the model takes, by name or by number from 1", kept=True
     )
@@ -70,7 +75,17 @@ class SensorOptions(Options):
         COUNT, "FRAMES", "a listener runs a model without state once in this many frames", kept=True
     )
     frontend: str | None = option(
-        PATH, "speech|waveform|MODEL", "put a feature model before the main one; `speech` is built in", kept=True
+        PATH,
+        "speech|waveform|CALL|MODEL",
+        "the features of sound: a built-in kind, mlperf_kws, mlperf_ad, a call of librosa, torchaudio or TensorFlow "
+        "such as 'librosa.mfcc(sr=16000, n_mfcc=13)', or a feature model",
+        kept=True,
+    )
+    first_axis: str | None = option(
+        one_of("frames", "features"),
+        "frames|features",
+        "of a flat or square input for sound (default: frames)",
+        kept=True,
     )
     wake_word: str | None = option(
         PATH, "JSON", "a microWakeWord file that gives the label, hop, threshold and smoothing"
@@ -78,8 +93,23 @@ class SensorOptions(Options):
     sample_rate: int | None = option(COUNT, "HZ", "of the audio that the model takes (default: 16000)", kept=True)
 
     @property
+    def recipe(self) -> Recipe | None:
+        """What the front end stands for, if it is a library's call."""
+        if not self.frontend or not is_call(self.frontend):
+            return None
+        recipe = read_call(self.frontend)
+        for flag, given, own in (("--hop", self.hop, recipe.hop), ("--sample-rate", self.sample_rate, recipe.rate)):
+            if given and own and given != own:
+                raise TinyArenaError(
+                    f"{flag} is {given}, but the call in --frontend has {own}, if only by the library's default. "
+                    f"Correct the call, or give {flag} {own}."
+                )
+        return recipe
+
+    @property
     def rate(self) -> int:
-        return self.sample_rate or _DEFAULT_SAMPLE_RATE
+        recipe = self.recipe
+        return (recipe and recipe.rate) or self.sample_rate or _DEFAULT_SAMPLE_RATE
 
 
 def stored_options(build: Build) -> SensorOptions:
