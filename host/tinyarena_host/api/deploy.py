@@ -52,13 +52,9 @@ def deploy(
         arch = session.choose_arch(engine, build.notes)
         installation = Installation(session, build, arch, session.absolute(path), in_place)
         installation.run(program)
-<<<<<<< ours
         notes = [*installation.notes, *session.cautions()]
-=======
-        notes = [*build.notes, *installation.notes, *session.cautions()]
         if build.layout.program.has_shared_steps and session.platform != "rp2":
             notes.append("the model runs on one core, as only an RP2040 or RP2350 lends a second. Use --cores 1.")
->>>>>>> theirs
     sent_bytes, rebuilt = installation.storage.sent_bytes, installation.rebuilt
     return DeployResult(session.repl.name, path, "native" if arch else "python", arch, sent_bytes, rebuilt, notes)
 
