@@ -4,10 +4,12 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from tests.deploy.mip_index import ROOT
 from tests.deploy.samples import outside_package, sample
+from tests.support.sensor_models import echo_model
 
 PASSING = """
 from array import array
@@ -80,6 +82,24 @@ def test_the_board_still_works():
 """
 
 
+EVALUATING = """
+import pytest
+import tinyarena_host
+
+def test_beside_a_loaded_model(load_model, eval_model):
+    model = load_model("echo.tflite")
+    assert eval_model("echo.tflite", "x.npz", min_accuracy=0.75).predicted == ["0", "1", "1", "0"]
+    assert list(model.predict([3, 4])) == [3, 4]
+    with pytest.raises(tinyarena_host.TinyArenaError, match="below"):
+        eval_model("echo.tflite", "x.npz", min_accuracy=0.8)
+
+def test_by_the_port(pytestconfig):
+    port = pytestconfig.getoption("board")
+    assert tinyarena_host.eval("echo.tflite", "x.npz", port=port).accuracy == 0.75
+    assert tinyarena_host.run("echo.tflite", "x.npz", port=port).outputs[0][3].tolist() == [[5, 4]]
+"""
+
+
 def run_pytest(folder, *arguments):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
@@ -94,6 +114,15 @@ def test_one_file_passes_everywhere(get_board, tmp_path, name):
     output = run_pytest(tmp_path, *(["--board", board.port] if board else []))
     assert re.search(r"^2 passed in", output, re.M), output
     assert before == (board and board.files())
+
+
+@pytest.mark.parametrize("name", [None, "m0"])
+def test_a_test_evaluates_on_the_board_that_the_plugin_holds(get_board, tmp_path, name):
+    (tmp_path / "echo.tflite").write_bytes(echo_model((1, 2)))
+    np.savez(tmp_path / "x.npz", in0=np.float32([[1, 0], [0, 1], [2, 3], [5, 4]]), labels=[0, 1, 1, 1])
+    (tmp_path / "test_accuracy.py").write_text(EVALUATING)
+    output = run_pytest(tmp_path, *([f"--board={get_board(name, 96).port}"] if name else []))
+    assert re.search(r"^2 passed in", output, re.M), output
 
 
 def test_failures_on_the_board_are_pytests_own(get_board, tmp_path):

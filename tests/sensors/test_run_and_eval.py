@@ -1,5 +1,6 @@
 """The commands `run` and `eval`."""
 
+import json
 import re
 from pathlib import Path
 
@@ -143,6 +144,24 @@ def test_eval_prints_accuracy_and_a_confusion_matrix(cli):
         ["paper", "0", "1", "0", "100.0%"],
         ["scissors", "1", "0", "0", "0.0%"],
     ]
+
+
+@pytest.mark.parametrize("least, status", [(0, 0), (0.6, 0), (0.601, 1), (1, 1)])
+def test_eval_gates_on_accuracy_and_still_gives_its_figures(cli, least, status):
+    write_files({f"data/{name}": text for name, text in GAME.items()})
+    command = f"eval scores.tflite data --labels labels.txt --min-accuracy {least}"
+    assert cli(command, status).out.startswith("Accuracy: 60.0%")
+    printed = cli(f"{command} --json", status)
+    figures = json.loads(printed.out)
+    assert figures["accuracy"] == 0.6 and figures["confusion"] == [[2, 1, 0], [0, 1, 0], [1, 0, 0]]
+    assert printed.err.count("\n") == printed.err.count("0.6 (3 of 5), which is below") == status
+
+
+@pytest.mark.parametrize("least, message", [(0.7, "below"), (90, "0 to 1"), (-0.1, "0 to 1"), (float("nan"), "0 to 1")])
+def test_the_function_gates_too(least, message):
+    write_files({f"data/{name}": text for name, text in GAME.items()})
+    with pytest.raises(tinyarena_host.TinyArenaError, match=message):
+        tinyarena_host.eval("scores.tflite", "data", labels="labels.txt", min_accuracy=least)
 
 
 def test_eval_reports_progress():

@@ -13,6 +13,7 @@ from ..files import PathLike
 from ..graph import Array
 from ..graph.errors import TinyArenaError
 from ..inputs.data import Samples, load_samples
+from ..inputs.declaring import SHARE
 from ..inputs.sensors.classes import Classes, match_labels
 from ..inputs.sensors.clips import fired
 from ..inputs.sensors.elements import to_real
@@ -30,6 +31,16 @@ class Evaluation:
     notes: list[str]
 
 
+class AccuracyTooLow(TinyArenaError):
+    def __init__(self, evaluation: Evaluation, least: float) -> None:
+        right, total = np.trace(evaluation.confusion), len(evaluation.expected)
+        super().__init__(
+            f"the accuracy is {evaluation.accuracy:.6g} ({right:,} of {total:,}), which is below --min-accuracy "
+            f"{least:g}. Check that the options prepare the data as in training, or improve the model."
+        )
+        self.evaluation = evaluation
+
+
 def eval(
     model: PathLike,
     dataset: PathLike,
@@ -38,9 +49,11 @@ def eval(
     engine: str = "auto",
     port: str | None = None,
     progress: Progress | None = None,
+    min_accuracy: float | None = None,
     **options: Any,
 ) -> Evaluation:
     """Classify `dataset`, in the simulator or on the board at `port`. `reset` clears the state before each sample."""
+    least = 0 if min_accuracy is None else SHARE.parse(min_accuracy, "--min-accuracy")
     build, port_options = prepare_run(model, options)
     classes = _classes(build)
     samples = load_samples(dataset, build, labelled=True)
@@ -62,7 +75,10 @@ def eval(
         if recording.is_sound and build.has_state and not reset and "frontend" in build.nested:
             predicted[span.start] = _verdict_on_sound(build, classes, outputs[0][span])
             counts[span.start + 1 : span.stop] = False
-    return _evaluation(expected[counts], predicted[counts], classes, list(compress(samples.files(), counts)), notes)
+    result = _evaluation(expected[counts], predicted[counts], classes, list(compress(samples.files(), counts)), notes)
+    if result.accuracy < least:
+        raise AccuracyTooLow(result, least)
+    return result
 
 
 def _classes(build: Build) -> Classes:

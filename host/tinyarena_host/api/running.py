@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..board import open_model
-from ..board.ports import PortOptions
+from ..board.ports import PortOptions, find_port
 from ..compiler.build import Build
 from ..compiler.simulator import run_samples, simulate
 from ..files import PathLike
@@ -20,6 +20,9 @@ from ..project.options import BuildOptions
 from ..project.pipeline import prepare
 
 Progress = Callable[[int, int], None]  # told how many samples are done, and of how many
+
+# By port: how to open a build with an engine on a board to which this process is connected already, as pytest is.
+held_boards: dict[str, Callable[[Build, str], AbstractContextManager[Any]]] = {}
 
 _UPDATES = 100
 
@@ -61,4 +64,6 @@ def run_recordings(
 def _open(build: Build, engine: str, port: str | None, port_options: dict[str, Any]) -> AbstractContextManager[Any]:
     if port is None:
         return simulate(build, engine)
+    if held_boards and (open_there := held_boards.get(find_port(port))):
+        return open_there(build, engine)
     return open_model(build, port, engine=engine, **port_options)

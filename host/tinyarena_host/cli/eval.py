@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import json
 from collections import Counter
 
 import numpy as np
 
-from ..api.eval import Evaluation, eval
+from ..api.eval import AccuracyTooLow, Evaluation, eval
+from ..inputs.declaring import SHARE
 from .common import printable, show_notes
-from .options import add_model_arguments
+from .options import add_model_arguments, argument_type
 from .running import add_running_arguments, running_keywords, sample_progress
 from .tables import show_table
 
@@ -29,13 +31,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--reset", action="store_true", help="clear the model's state before each sample, not each file"
     )
+    parser.add_argument("--json", action="store_true", help="print the figures as JSON")
+    parser.add_argument("--min-accuracy", metavar="A", type=argument_type(SHARE), help="fail below this, from 0 to 1")
     add_running_arguments(parser)
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    keywords = running_keywords(arguments)
-    with sample_progress() as progress:
-        result = eval(arguments.model, arguments.dataset, reset=arguments.reset, progress=progress, **keywords)
+    keywords = running_keywords(arguments) | {"reset": arguments.reset, "min_accuracy": arguments.min_accuracy}
+    show = _show_json if arguments.json else _show_accuracy
+    try:
+        with sample_progress() as progress:
+            result = eval(arguments.model, arguments.dataset, progress=progress, **keywords)
+    except AccuracyTooLow as failure:
+        show(failure.evaluation)
+        raise
+    show(result)
+
+
+def _show_json(result: Evaluation) -> None:
+    print(json.dumps(vars(result), indent=2, default=np.ndarray.tolist))
+
+
+def _show_accuracy(result: Evaluation) -> None:
     show_notes(result.notes)
     print(f"Accuracy: {result.accuracy:.1%} ({np.trace(result.confusion):,} of {len(result.expected):,})\n")
     classes = list(range(len(result.labels)))

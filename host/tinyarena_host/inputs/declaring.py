@@ -127,6 +127,11 @@ def _count(value: Any) -> int:
     return int(value)
 
 
+def _share(value: Any) -> float:
+    require(0 <= number(value) <= 1)
+    return number(value)
+
+
 def _switch(value: Any) -> bool:
     require(value in (True, False))
     return bool(value)
@@ -134,4 +139,5 @@ def _switch(value: Any) -> bool:
 
 COUNT = Kind(_count, f"a whole number from 1 to {_LARGEST_COUNT}")
 PATH = Kind(os.fspath, "the name of a file")
+SHARE = Kind(_share, "a number from 0 to 1, in which 0.05 is 5%")
 SWITCH = Kind(_switch, "True or False")

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from .runners import Simulator
 
 _TARGET: pytest.StashKey[Simulator] = pytest.StashKey()
-_HAS_BEGUN: pytest.StashKey[bool] = pytest.StashKey()
 _TEST_SECONDS = 120.0
 
 
@@ -40,7 +39,8 @@ def pytest_unconfigure(config: pytest.Config) -> None:
 
 
 def pytest_runtest_teardown(item: pytest.Item) -> None:
-    item.config.stash[_HAS_BEGUN] = False
+    if _TARGET in item.config.stash:
+        item.config.stash[_TARGET].has_begun = False
 
 
 def _target(config: pytest.Config) -> Simulator:
@@ -54,9 +54,7 @@ def _target(config: pytest.Config) -> Simulator:
             options = {name: config.getoption(f"board_{name}") for name in ("baud", "dtr", "rts", "timeout")}
             port = config.getoption("board")
             config.stash[_TARGET] = Simulator() if port is None else Board(port, PortOptions.take(options))
-        if not config.stash.get(_HAS_BEGUN, False):
-            config.stash[_TARGET].begin_test()
-            config.stash[_HAS_BEGUN] = True
+        config.stash[_TARGET].begin_test()
     except TinyArenaError as error:
         pytest.exit(f"tinyarena: {error}", returncode=1)
     return config.stash[_TARGET]
@@ -84,6 +82,19 @@ def arena_file(pytestconfig: pytest.Config) -> Callable[..., str]:
         return _target(pytestconfig).arena_file(model, engine, options)
 
     return make
+
+
+@pytest.fixture
+def eval_model(pytestconfig: pytest.Config) -> Callable[..., Any]:
+    """eval_model(MODEL, DATASET, **options) is `tinyarena_host.eval`, in the simulator or, with --board, there."""
+
+    def evaluate(model: PathLike, dataset: PathLike, **options: Any) -> Any:
+        from ..api.eval import eval
+
+        _target(pytestconfig)
+        return eval(model, dataset, port=pytestconfig.getoption("board"), **options)
+
+    return evaluate
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -11,9 +11,10 @@ from typing import Any
 
 from tinyarena import Model
 
+from ..api.running import held_boards
 from ..arena import package
 from ..board import RemoteModel
-from ..board.ports import PortOptions
+from ..board.ports import PortOptions, find_port
 from ..board.session import connect
 from ..board.trial import Candidate, use_package
 from ..board.workspace import Workspace
@@ -29,10 +30,11 @@ from .extraction import BoardModule
 class Simulator:
     def __init__(self) -> None:
         self.resources = contextlib.ExitStack()
+        self.has_begun = False  # whether the present test has used the target
         self._builds: dict[tuple[bytes, str], Build] = {}
 
     def begin_test(self) -> None:
-        """Before a test's first use of the target."""
+        """Before each use of the target. Only a test's first has an effect."""
 
     def load(self, model: PathLike, engine: str, weights: str, options: Mapping[str, Any]) -> Model:
         return simulate(self._build(model, options), engine, weights)
@@ -57,22 +59,32 @@ class Board(Simulator):
 
     def __init__(self, port: str, options: PortOptions) -> None:
         super().__init__()
+        port = find_port(port)
         with contextlib.ExitStack() as stack:
             self._session = stack.enter_context(connect(port, options))
             self._workspace = Workspace(self._session)
             self._stage_modules(package.core_modules())
             self._workspace.write()
+            held_boards[port] = self._open
+            stack.callback(held_boards.pop, port)
             self.resources = stack.pop_all()
 
     def begin_test(self) -> None:
-        self._workspace.release()
-        use_package(self._session, self._workspace.staging.import_folder, needs_empty_heap=True)
+        if not self.has_begun:
+            self._workspace.release()
+            use_package(self._session, self._workspace.staging.import_folder, needs_empty_heap=True)
+            self.has_begun = True
+
+    def _open(self, build: Build, engine: str) -> Model:
+        """For `eval` and `run`, which a test may call without any fixture."""
+        self.begin_test()
+        return RemoteModel(self._workspace, self._candidate(build, engine, build.notes))
 
     def load(self, model: PathLike, engine: str, weights: str, options: Mapping[str, Any]) -> Model:
-        return RemoteModel(self._workspace, self._candidate(model, engine, options), weights)
+        return RemoteModel(self._workspace, self._candidate(self._build(model, options), engine, []), weights)
 
     def arena_file(self, model: PathLike, engine: str, options: Mapping[str, Any]) -> str:
-        return self._workspace.put(self._candidate(model, engine, options).data)
+        return self._workspace.put(self._candidate(self._build(model, options), engine, []).data)
 
     def run(self, function: Callable[..., Any], arguments: Mapping[str, Any], seconds: float) -> tuple[str, str, str]:
         """The outcome, its traceback or reason, and what the function printed."""
@@ -91,8 +103,8 @@ class Board(Simulator):
         outcome, text = link.call("run_test", path, function.__name__, module.stand_ins, keys, extra_seconds=seconds)
         return outcome, module.explain(text, path), link.printed.decode(errors="replace").replace("\r\n", "\n")
 
-    def _candidate(self, model: PathLike, engine: str, options: Mapping[str, Any]) -> Candidate:
-        candidate = Candidate(self._build(model, options), self._session.choose_arch(engine, []))
+    def _candidate(self, build: Build, engine: str, notes: list[str]) -> Candidate:
+        candidate = Candidate(build, self._session.choose_arch(engine, notes))
         self._stage_modules(candidate.modules)
         return candidate
 
