@@ -11,7 +11,7 @@ from ..arena import is_arena
 from ..board import write_bundle
 from ..compiler.export import arena_of
 from ..compiler.footprint import check_archs, tensor_ram_bytes
-from ..files import PathLike, check_spares, check_writable, write_file
+from ..files import PathLike, allow_replacing, check_writable, sparing_sources, write_file
 from ..formats.tflite.writer import export_notes, write_tflite
 from ..graph.errors import TinyArenaError
 from ..project.options import BuildOptions
@@ -27,6 +27,7 @@ class BuildResult:
     notes: list[str]
 
 
+@sparing_sources()
 def build(
     model: PathLike,
     output: PathLike | None = None,
@@ -50,10 +51,11 @@ def build(
         if any(Path(save_tflite).resolve() == other.resolve() for other in files):
             raise TinyArenaError(f"{save_tflite} cannot be both the arena and the TFLite file. Name two files.")
         files[Path(save_tflite)] = write_tflite(built.graph)
-    for target, data in files.items():
+        check_writable(save_tflite)
+    if is_arena(source):
+        allow_replacing(model)
+    for target in files:
         check_writable(target)
-        if not (is_arena(source) and is_arena(data)):
-            check_spares(target, [model])
 
     if bundle is not None:
         write_bundle(built, archs, bundle)

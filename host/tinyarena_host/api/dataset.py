@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..compiler.build import Build
-from ..files import PathLike, check_spares, check_writable, write_file
+from ..files import PathLike, check_writable, sparing_sources, write_file
 from ..formats.tflite.writer import write_tflite
 from ..graph import Array, Graph, Operator, Shape, Tensor, limits
 from ..graph.errors import TinyArenaError
@@ -39,6 +39,7 @@ class Dataset:
     notes: list[str]
 
 
+@sparing_sources()
 def dataset(
     data: PathLike,
     output: PathLike | None = None,
@@ -51,7 +52,6 @@ def dataset(
     if output is not None:
         if Path(output).suffix.lower() != ".npz":
             raise TinyArenaError(f"cannot save a data set as {output}. End its name with .npz.")
-        check_spares(output, [data, labels], "the data")
         check_writable(output)
     project = open_project(write_tflite(_stand_in((1,))), "dataset", BuildOptions(**SensorOptions(**options).given()))
     names = [] if labels is None else read_labels(labels)

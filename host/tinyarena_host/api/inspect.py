@@ -9,7 +9,7 @@ from typing import Any
 from ..compiler.boards import KnownBoard, find_board, fit_board
 from ..compiler.budget import USUAL_ARCH
 from ..compiler.footprint import check_archs
-from ..files import PathLike, check_spares, write_file
+from ..files import PathLike, sparing_sources, write_file
 from ..graph.errors import ModelRefused, TinyArenaError
 from ..project.fitting import NeedsMoreRam
 from ..project.options import BYTES, BuildOptions
@@ -20,6 +20,7 @@ from ..report.summary import describe_refused, summarise
 from ..report.target import describe_fit
 
 
+@sparing_sources()
 def inspect(
     model: PathLike,
     *,
@@ -53,7 +54,6 @@ def inspect(
         over_limits += fit.shortages().values()
     summary["over_limits"] = [*over_limits, *_beyond(summary, max_flash, max_ms)]
     if html is not None:
-        check_spares(html, [model])
         write_file(html, render_page(build, summary).encode(errors="replace"))
     return summary
 

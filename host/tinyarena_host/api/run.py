@@ -7,12 +7,12 @@ from typing import Any
 
 from ..board.sensing import Sampling
 from ..compiler.build import Build
-from ..files import PathLike, write_file
+from ..files import PathLike, note_source, sparing_sources, write_file
 from ..graph.errors import TinyArenaError
 from ..inputs.data import Samples, load_samples
 from ..inputs.data.drawing import draw_objects
 from ..inputs.data.random_inputs import random_samples
-from ..inputs.data.saving import check_destination, check_output_name, encode_outputs, encode_picture
+from ..inputs.data.saving import check_destinations, check_output_name, encode_outputs, encode_picture
 from ..inputs.sensors.objects import is_detector
 from ..inputs.sensors.options import stored_options
 from .live import OnAnswer, run_live
@@ -20,6 +20,7 @@ from .results import RunResult, result_of
 from .running import Progress, prepare_run, run_recordings
 
 
+@sparing_sources()
 def run(
     model: PathLike,
     input: PathLike | None = None,
@@ -54,14 +55,16 @@ def run(
     targets = [Path(path) for path in (output, save_input, draw) if path is not None]
     if len({path.resolve() for path in targets}) < len(targets):
         raise TinyArenaError("--output, --save-input and --draw cannot share a file. Name one for each.")
-    for target in targets:
-        check_destination(target, [model, input, sensor])
+    if sensor is not None:
+        note_source(sensor, "sensor script")
+    check_destinations(targets)
 
     files: dict[PathLike, bytes] = {}
     if sensor is not None:
         result = run_live(build, sensor, sampling, save, on_answer, port=port, engine=engine, **port_options)
     else:
         samples = random_samples(build.graph.inputs) if input is None else load_samples(input, build)
+        check_destinations(targets)
         files = {path: _picture(Path(path), samples, build) for path in (save_input, draw) if path is not None}
         outputs = run_recordings(build, samples, engine=engine, port=port, port_options=port_options, progress=progress)
         result = result_of(build, samples, outputs)

@@ -9,7 +9,7 @@ from ..arena import package
 from ..compiler.build import Build
 from ..compiler.export import arena_of
 from ..compiler.footprint import package_modules
-from ..files import PathLike, write_file
+from ..files import PathLike, check_spares, write_file
 from ..graph.errors import TinyArenaError
 
 
@@ -18,6 +18,8 @@ def write_bundle(build: Build, archs: Sequence[str], folder: PathLike) -> list[P
     modules = package.compile_modules(package_modules(build, native=bool(archs)))
     files = {Path(folder, "lib", "tinyarena", path): data for path, data in modules.items()}
     files[Path(folder, f"{build.name}.arena")] = arena_of(build, archs)
+    for file in files:
+        check_spares(file)
     try:
         for parent in {file.parent for file in files}:
             parent.mkdir(parents=True, exist_ok=True)

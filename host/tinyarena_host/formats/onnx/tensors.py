@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from ...files import note_source
 from ...graph import OPEN, Array, DType, Tensor
 from ...graph.errors import TinyArenaError, Unsupported
 from ...graph.limits import MOST_CONSTANT_BYTES, MOST_FILE_BYTES, Allowance, Damaged, check_shape
@@ -96,6 +97,7 @@ class Store:
             raise Damaged("the place of its external data is no number")
         offset, length = map(int, numbers)
         self._external.spend(length)
+        note_source(path, "weights")
         try:
             with path.open("rb") as file:
                 if offset + length > os.fstat(file.fileno()).st_size:

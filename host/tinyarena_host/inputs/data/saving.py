@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...files import PathLike, check_spares, check_writable
+from ...files import check_writable
 from ...graph import Array, Tensor
 from ...graph.errors import TinyArenaError
 from ..sensors.options import SensorOptions
@@ -18,11 +18,11 @@ from ..sensors.readings import reading_layout
 _PICTURE_FORMATS = {".png": "PNG", ".bmp": "BMP", ".jpg": "JPEG", ".jpeg": "JPEG"}
 
 
-def check_destination(path: Path, sources: list[PathLike | None]) -> None:
+def check_destinations(paths: list[Path]) -> None:
     """Fail before a long run, and before one of two files is written."""
-    check_spares(path, sources, "the model or its input")
-    if os.path.isdir(path) or not os.path.exists(path):
-        check_writable(path)
+    for path in paths:
+        if os.path.isdir(path) or os.path.isfile(path) or not os.path.exists(path):  # a pipe needs no folder
+            check_writable(path)
 
 
 def check_output_name(path: Path, tensors: list[Tensor]) -> None:
