@@ -32,7 +32,8 @@ def read_npz(path: Path, tensors: list[Tensor]) -> Samples:
     if len(set(counts)) > 1:
         listed = ", ".join(f"{key} has {count}" for key, count in zip(keys, counts, strict=True))
         raise TinyArenaError(f"the arrays in {path} differ in their number of samples: {listed}. Make them equal.")
-    return Samples(inputs, [Recording(str(path), counts[0])], _labels(labels, counts[0]), notes)
+    recordings, targets = [Recording(str(path), counts[0])], _targets(labels, counts[0])
+    return Samples(inputs, recordings, _labels(labels, counts[0]), notes, targets=targets)
 
 
 def read_tensor_proto(path: Path, tensors: list[Tensor]) -> Samples:
@@ -170,6 +171,12 @@ def saturation_notes(values: Array, tensor: Tensor, where: str) -> list[str]:
         f"{share:.0%} of the values in {where} lie beyond the input's range of {low:.4g} to {high:.4g}, and were "
         "clipped. Check that they are scaled as in training."
     ]
+
+
+def _targets(labels: Array | None, count: int) -> Array | None:
+    if labels is None or labels.shape[:1] != (count,) or labels.dtype.kind not in "fiu":
+        return None
+    return labels.reshape(count, -1)
 
 
 def _labels(labels: Array | None, count: int) -> list[Label] | None:

@@ -26,6 +26,7 @@ class Samples:
     labels: list[Label] | None = None  # one for each sample
     notes: list[str] = field(default_factory=list)
     from_pictures: bool = False
+    targets: Array | None = None  # where the labels are an array of numbers: a row of them for each sample
 
     def spans(self) -> Iterator[tuple[Recording, slice]]:
         """Each recording, and which of the samples are its own."""
