@@ -26,8 +26,8 @@ def batch(count, random):
 
 torch.manual_seed(0)
 pictures, grids = batch(2000, np.random.default_rng(0))
-layers = [(1, 8, 2), (8, 12, 2), (12, 16, 2), (16, 16, 1)]
-blocks = [(nn.Conv2d(before, after, 3, stride, 1), nn.BatchNorm2d(after), nn.ReLU()) for before, after, stride in layers]
+layers = [(1, 8, 2), (8, 12, 2), (12, 16, 2), (16, 16, 1)]  # channels in and out, and the stride
+blocks = [(nn.Conv2d(old, new, 3, stride, 1), nn.BatchNorm2d(new), nn.ReLU()) for old, new, stride in layers]
 model = Fomo(*(layer for block in blocks for layer in block), nn.Conv2d(16, len(NAMES), 1))
 optimiser = torch.optim.Adam(model.parameters())
 schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.02, total_steps=1200)

@@ -54,7 +54,9 @@ def test_a_live_run_finds_objects_in_the_cameras_frames(get_board, tmp_path):
     board, (frames, counts) = get_board("pico", package=False), zip(*camera_frames(3), strict=True)
     board.put_files({"frames.grey": b"".join(frames)})
     (tmp_path / "camera.py").write_text(CAMERA)
-    result = tinyarena_host.run(COUNTING / "counting.tflite", sensor=tmp_path / "camera.py", count=2, port=board.port, **OPTIONS)
+    result = tinyarena_host.run(
+        COUNTING / "counting.tflite", sensor=tmp_path / "camera.py", count=2, port=board.port, **OPTIONS
+    )
     labels = [[each[0] for each in objects] for objects in result.objects]
     assert [[found.count("nut"), found.count("bolt")] for found in labels] == list(counts[1:])
 
