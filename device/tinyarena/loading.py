@@ -74,9 +74,10 @@ def _load(model: Model, path: "Any", weights: str, engine: str) -> tuple[int, st
     if file.number(fields.INPUT_BAND):  # now, so that not even the first inference allocates
         from .feeding import Feeder
 
-        if model.engine == "native":
-            loader = loader_of(model)
-            model._helpers[COPY_HELPER] = file.link(file.native_section(COPY_HELPER, loader), loader)
+        loader = loader_of(model)
+        section = model.engine == "native" and file.native_section(COPY_HELPER, loader)
+        if section:
+            model._helpers[COPY_HELPER] = file.link(section, loader)
         model._feeder = Feeder(model)
     if _ON_BOARD and model._owns_stream and isinstance(model._constants, bytearray):
         model._stream.close()

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from tests.support.int8_networks import Network
+from tests.support.int8_networks import POOLS, Network
 
 SCHEMES = ("int8", "int8", "int8", "float32", "uint8", "int16")
+GLOBAL_POOLS = (*POOLS, "MEAN", "REDUCE_MAX")
 
 
 class PictureNetwork(Network):
@@ -61,6 +62,14 @@ class PictureNetwork(Network):
         kind = self.pick("MAX_POOL_2D", "MAX_POOL_2D", "AVERAGE_POOL_2D")
         return self.model.op(kind, [source], [output], filter_height=filters[0], filter_width=filters[1], **options)
 
+    def global_pool(self, source, kind):
+        _, height, width, depth = source.shape
+        if kind in POOLS:
+            window = {"filter_height": height, "filter_width": width, "stride_h": 1, "stride_w": 1, "padding": "VALID"}
+            return self.model.op(kind, [source], [self.like(source, (1, 1, 1, depth))], **window)
+        output = self.tensor((1, depth)) if kind == "MEAN" else self.like(source, (1, depth))
+        return self.model.op(kind, [source, self.model.constant([1, 2])], [output])
+
     def combine(self, left, right):
         return self.model.op(self.pick("ADD", "ADD", "MUL", "SUB"), [left, right], [self.tensor(left.shape)])
 
@@ -106,4 +115,6 @@ class PictureNetwork(Network):
             x = self.block(x)
             if self.pick(*[False] * 9, True) or index == blocks - 1:
                 self.model.output(x := self.convolution(x, 2, filters=(1, 1), strides=(1, 1)))
+        if self.pick(True, False):
+            self.model.output(self.global_pool(self.convolution(x, 12, filters=(1, 1)), self.pick(*POOLS)))
         return self.model.build()

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.plan.picture_networks import SCHEMES, PictureNetwork
+from tests.plan.picture_networks import GLOBAL_POOLS, SCHEMES, PictureNetwork
 from tests.support import benchmark_layers, corpus
 from tests.support.engines import CPUS, assert_close, load
 from tests.support.oracles import run_litert, run_tflm
@@ -94,6 +94,28 @@ def test_each_kind_of_step_joins_a_chain(dtype):
     layout = prepare_bytes(net.model.build(), "net", BuildOptions(least_ram=True)).layout
     assert all(step.clock or step.operator == PACING for step in layout.program.steps)
     assert layout.memory.size < 64 * 8 * 32 * np.dtype(dtype).itemsize  # less than the first wide tensor alone
+
+
+@pytest.mark.parametrize("kind", GLOBAL_POOLS)
+@pytest.mark.parametrize("dtype", dict.fromkeys(SCHEMES))
+def test_a_global_pool_takes_its_input_row_by_row(dtype, kind):
+    seed = GLOBAL_POOLS.index(kind) + SCHEMES.index(dtype)
+    net, width = PictureNetwork(seed, dtype), (1, 5)[seed % 2]
+    net.inputs.append(net.model.input((1, 241 // width, width, 3), dtype, *net.encoding()))
+    wide = net.convolution(net.inputs[0], 31, filters=(3, 1), strides=(1, 1), dilations=(1, 1), padding="SAME")
+    net.model.output(net.global_pool(wide, kind))
+    model, (sample,) = net.model.build(), net.samples()
+    plain = prepare_bytes(model, "net", BuildOptions(stream_input=seed % 3 == 0))
+    search = plain.plans.search
+    build = replace(plain, layout=search.lay_out(search.smallest()[0]))
+    assert build.layout.memory.size < np.prod(wide.shape) * np.dtype(dtype).itemsize / 4
+
+    results = run_with_noise(load(build, "host-checked"), build.layout, sample)
+    is_like_tflm = dtype != "uint8" and (dtype, kind) != ("int16", "REDUCE_MAX")
+    oracle = run_tflm if is_like_tflm else run_litert
+    assert_close(results, oracle(model, [sample]), 1e-3 if dtype == "float32" else 0, "host")
+    assert_close(run_in_slices(simulate(build, "python"), sample), results, 0, "python")
+    assert_close(run_in_slices(load(build, CPUS[seed % len(CPUS)]), sample), results, 0, "a board's code")
 
 
 def _spoilt(layout, step, **fields):

@@ -17,6 +17,7 @@ from tinyarena.kernels.movement import move
 from ...graph.limits import MOST_DIMENSIONS
 from ..steps import ALIGNMENT, Buffer, Step
 from ..walk import Axis, axes_of, walk_fields
+from .pools import divide_pool
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Lined:
     first_line: int
     lines: int
     readings: tuple[tuple[Buffer, Reading | None], ...]  # None if any line may read any part
+    finish: Step | None = None  # of a global pool: it follows the chain, and reads the target
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,9 @@ def find_lines(steps: Sequence[Step]) -> tuple[dict[Buffer, int], list[Lined | N
     for sizes, tracks in (*walks.values(), *reversed(walks.values())):
         _pass_on_lines(sizes, tracks, line_bytes)
     return line_bytes, [
-        _lined_walk(step, *walks[step], line_bytes) if step in walks else _lined_window(step, line_bytes)
+        _lined_walk(step, *walks[step], line_bytes)
+        if step in walks
+        else _lined_window(step, line_bytes) or _lined_pool(step, line_bytes)
         for step in steps
     ]
 
@@ -116,6 +120,18 @@ def _lined_window(step: Step, line_bytes: Mapping[Buffer, int]) -> Lined | None:
         )  # fmt: skip
     reading = Reading(stride, -padding, (taps - 1) * dilation + 1) if _buffer(step, "source") in agreed else None
     return Lined(step, target, 0, lines, _readings(step, {"source": reading}))
+
+
+def _lined_pool(step: Step, line_bytes: Mapping[Buffer, int]) -> Lined | None:
+    """The target counts as having a line for each that has been gathered."""
+    if not (halves := divide_pool(step)) or (source := _buffer(step, "source")) not in line_bytes:
+        return None
+    gather, totals = halves.gather, _buffer(halves.gather, "target")
+    assert source and totals
+    pixels, rest = divmod(line_bytes[source], gather.channels * gather.view("source").dtype.itemsize)
+    if rest or gather.rows % pixels:
+        return None
+    return Lined(gather, totals, 0, gather.rows // pixels, ((source, Reading()),), halves.finish)
 
 
 def _is_strided(step: Step) -> bool:

@@ -56,6 +56,7 @@ def with_loops(program: Program, bandings: Sequence[Banding]) -> Program:
     for banding in bandings:
         result.steps += program.steps[done : banding.steps.start]
         _add_loop(result, banding)
+        result.steps += filter(None, [banding.schedule.members[-1].finish])
         done = banding.steps.stop
     result.steps += program.steps[done:]
     return result

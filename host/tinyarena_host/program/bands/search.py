@@ -14,7 +14,7 @@ from tinyarena.kernels.bands import fetch_input
 from ..plan import USUAL_WINDOW, Layout, lay_out
 from ..plan.aliases import remove_copies
 from ..plan.constants import constant_bytes, least_window
-from ..plan.lifetimes import Overlap, find_lifetimes, find_overlaps, live_bytes
+from ..plan.lifetimes import Lifetime, Overlap, find_lifetimes, find_overlaps, live_bytes
 from ..steps import ALIGNMENT, Buffer, Program, align
 from . import costs
 from .chains import Band, Schedule
@@ -54,7 +54,7 @@ class Choice:
 class Search:
     def __init__(self, program: Program) -> None:
         self._program = program = remove_copies(program, of_parts=False)
-        self._lifetimes = find_lifetimes(program)
+        self._lifetimes, self._unchained_lifetimes = find_lifetimes(program), find_lifetimes(program)
         self._overlaps = find_overlaps(program, self._lifetimes)
         self._weights = [constant_bytes(step) for step in program.steps]
         self._apart = live_bytes(len(program.steps), self._lifetimes, [])
@@ -66,6 +66,9 @@ class Search:
             for storage in {view.storage for _, view in step.views() if view.is_written}:
                 self._writers[storage].append(index)
         self._line_bytes, self._lined = find_lines(program.steps)
+        for index, member in enumerate(self._lined):
+            if member and member.finish:  # its totals exist only if it joins a chain
+                self._lifetimes[member.target], self._writers[member.target] = Lifetime(index, index + 1), [index]
         self._chains = [list(self._chains_from(start)) for start in range(len(program.steps))]
         chains = (leg.banding.steps for legs in self._chains for leg in legs if leg.banding)
         fetches = {index for index, step in enumerate(program.steps) if step.kernel is fetch_input}
@@ -138,7 +141,7 @@ class Search:
 
     def _steps_alone(self, window: int) -> list[_Leg]:
         overlaps = [overlap for overlap in self._overlaps if self._weights[overlap.step] <= window]
-        peaks = live_bytes(len(self._weights), self._lifetimes, overlaps)
+        peaks = live_bytes(len(self._weights), self._unchained_lifetimes, overlaps)
         steps = enumerate(self._program.steps)
         return [
             _Leg(at + 1, peaks[at], costs.of_splitting(step, -(-self._weights[at] // window))) for at, step in steps
@@ -155,7 +158,7 @@ class Search:
             if weight_bytes > _WINDOWS[-1] or not (schedule := Schedule.of(tuple(members), self._line_bytes)):
                 return
             yield from self._paces(range(start, end), schedule, weight_bytes)
-            if self._is_waist(end, schedule):
+            if member.finish or self._is_waist(end, schedule):
                 return
 
     def _is_waist(self, end: int, schedule: Schedule) -> bool:
@@ -187,7 +190,7 @@ class Search:
         whole_bytes = self._apart[steps.start] + sum(b.size for b in written if lifetimes[b].first > steps.start)
         whole_bytes -= sum(buffer.size for buffer in inner)
         sources = [b for b in schedule.readers if b not in written and lifetimes[b].last < steps.stop]
-        targets = [b for b in written if b in own and b not in inner]
+        targets = [b for b in written if b in own and b not in inner and b in self._unchained_lifetimes]
         pairs = [(s, t) for s in sources for t in targets if not (s in self._inputs and t in self._outputs)]
 
         pace = min(timing.period for buffer, timing in schedule.timings.items() if buffer is not fetched)

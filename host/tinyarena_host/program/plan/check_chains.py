@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from tinyarena.kernels.bands import fetch_input
+from tinyarena.kernels.gathering import Gather
 from tinyarena.kernels.movement import Move
 from tinyarena.kernels.walk import Walk
 
@@ -145,6 +146,8 @@ def _reach(step: Step, name: str, first_row: int, row_end: int) -> tuple[int, in
         start, end = _window_reach(step, name, first_row, row_end)
     elif issubclass(record, Walk):
         start, end = _walk_reach(step, name, first_row, row_end, is_copy=issubclass(record, Move))
+    elif issubclass(record, Gather):
+        start, end = (first_row * step.channels, row_end * step.channels) if name == "source" else (0, step.channels)
     elif name in (*step.in_place, "target") or step.copied_bytes:
         start, end = first_row, row_end
     else:
