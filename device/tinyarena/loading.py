@@ -198,7 +198,7 @@ def _load_code(model: Model, file: ArenaFile, section: "array[int] | None") -> N
 
 
 def _load_tensors(model: Model, file: ArenaFile) -> None:
-    tensors = []
+    tensors: list[Tensor] = []
     for name, element_type, shape, scale, zero_point, offset in file.tensors():
         tensor = Tensor()
         tensor.name, tensor.dtype, tensor.shape = name, DTYPES[element_type], shape

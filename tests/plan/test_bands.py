@@ -158,7 +158,7 @@ def test_the_checker_catches_a_chain_that_ends_early(layout):
 def test_the_checker_catches_lasting_lines_that_share_memory(layout):
     chain = layout.program.chains[0]
     used = {view.storage for at in chain.steps for _, view in layout.program.steps[at].views() if view.is_banded}
-    for kept, other in ((kept, other) for kept in used & chain.lasting for other in used - {kept}):
+    for kept, other in ((one, other) for one in used & chain.lasting for other in used - {one}):
         offsets = layout.memory.offsets | {kept: layout.memory.offsets[other]}
         memory = replace(layout.memory, offsets=offsets, size=layout.memory.size + kept.size)
         with pytest.raises(UnsafePlan, match="overwrite"):

@@ -13,7 +13,7 @@ from tinyarena.kernels.pooling import average_pool, max_pool
 from tinyarena.kernels.reduction import find_extreme, fold_floats, sum_quantised
 
 from ...graph.window import Geometry
-from ..steps import Argument, Buffer, Step, View, align
+from ..steps import Argument, Buffer, Kernel, Step, View, align
 
 _COST_PER_ELEMENT = 10
 _COST_PER_RESULT = 90
@@ -56,10 +56,10 @@ def _divide_reduction(step: Step) -> Halves | None:
 
 def _halves(finish: Step, pixels: int, fields: dict[str, int]) -> Halves:
     source, depth = finish.view("source"), finish.channels
+    kernel: Kernel = gather_floats if source.dtype.kind == "f" else gather_integers
     if "takes_larger" in fields:
-        kernel, dtype = gather_extremes, source.dtype
-    else:
-        kernel, dtype = (gather_floats, source.dtype) if source.dtype.kind == "f" else (gather_integers, np.dtype("i4"))
+        kernel = gather_extremes
+    dtype = np.dtype(np.int32) if kernel is gather_integers else source.dtype
     totals = View(Buffer(finish.name, align(depth * dtype.itemsize)), dtype)
     arguments: dict[str, Argument] = {"source": source, "target": replace(totals, is_written=True), "depth": depth}
     cost = _COST_PER_ELEMENT * pixels * depth
