@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import io
 import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from ..graph.errors import TinyArenaError
-from ..graph.limits import MOST_FILE_BYTES, Damaged, check_limit
+from ..graph.limits import MOST_FILE_BYTES, Damaged
 from .c_arrays import as_source, byte_arrays
 from .flatbuffer import identifier, printable
 from .keras_files import SAVED_MODEL, convert_keras, convert_saved_model, is_keras_archive
-from .labels import C_SUFFIXES, ZIP_FAULTS, is_readable, labels_in_archive, labels_in_source
+from .labels import C_SUFFIXES, labels_in_archive, labels_in_source
 from .sniff import is_pytorch_archive
+from .zips import SIGNATURE, ZIP_FAULTS, is_readable, open_zip, read_member
 
 _MOST_MEMBERS = 20_000  # Edge Impulse's library has a few thousand
 _MOST_NAMED = 20
@@ -31,7 +31,7 @@ class Unpacked(NamedTuple):
 def unpack(data: bytes, name: str, pick: str | None = None) -> Unpacked:
     """`pick` chooses among several models. Any other file is returned as it is."""
     try:
-        if data.startswith(b"PK\x03\x04") and not is_keras_archive(data) and not is_pytorch_archive(data):
+        if data.startswith(SIGNATURE) and not is_keras_archive(data) and not is_pytorch_archive(data):
             return _from_zip(data, name, pick)
         if identifier(data) not in _IDENTIFIERS and (source := as_source(data)):
             models = dict(_models_in_source(source))
@@ -68,12 +68,8 @@ def _choose(models: Iterable[str], name: str, pick: str | None) -> str:
 
 def _from_zip(data: bytes, name: str, pick: str | None) -> Unpacked:
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            check_limit(len(archive.infolist()), _MOST_MEMBERS, "files in its zip")
-            members = [member for member in archive.infolist() if is_readable(member, 1 << 62)]
-            check_limit(sum(member.file_size for member in members), MOST_FILE_BYTES, "bytes in its zip, unpacked")
-            if any(member.flag_bits & 1 for member in members):
-                raise TinyArenaError(f"{name} has a password. Unpack it, and pass the model file inside.")
+        with open_zip(data, name, _MOST_MEMBERS, MOST_FILE_BYTES) as archive:
+            members = list(filter(is_readable, archive.infolist()))
             models = {title: (member, model) for member in members for title, model in _models_in(archive, member)}
             # A download often has one model twice: as a file, and as an array.
             titles = {model: title for title, (_, model) in reversed(models.items())}
@@ -82,15 +78,13 @@ def _from_zip(data: bytes, name: str, pick: str | None) -> Unpacked:
             beside = [other for other in members if PurePosixPath(other.filename).parent == folder]
             labels = labels_in_archive(archive, beside) or labels_in_archive(archive, members)
             if member.filename.lower().endswith(C_SUFFIXES):
-                labels = labels_in_source(archive.read(member).decode(errors="replace")) or labels
+                labels = labels_in_source(read_member(archive, member).decode(errors="replace")) or labels
             if member.filename.endswith(SAVED_MODEL):
                 inside = [
                     other for other in members if PurePosixPath(other.filename).is_relative_to(folder / "variables")
                 ]
-                return Unpacked(
-                    convert_saved_model(model, {PurePosixPath(x.filename).name: archive.read(x) for x in inside}, name),
-                    labels,
-                )
+                variables = {PurePosixPath(each.filename).name: read_member(archive, each) for each in inside}
+                return Unpacked(convert_saved_model(model, variables, name), labels)
     except ZIP_FAULTS as error:
         raise Damaged(f"it cannot be unpacked ({printable(str(error))})") from None
     return Unpacked(convert_keras(model, name) or model, labels)
@@ -102,6 +96,6 @@ def _models_in(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[tu
         head = stream.read(_HEAD_BYTES)
     is_bookkeeping = path.name in ("keras_metadata.pb", "fingerprint.pb")
     if identifier(head) in _IDENTIFIERS or (path.suffix in _SUFFIXES and not is_bookkeeping):
-        yield member.filename, archive.read(member)
-    elif path.suffix in C_SUFFIXES and (source := as_source(archive.read(member))):
+        yield member.filename, read_member(archive, member)
+    elif path.suffix in C_SUFFIXES and (source := as_source(read_member(archive, member))):
         yield from ((f"{member.filename}:{name}", values) for name, values in _models_in_source(source))

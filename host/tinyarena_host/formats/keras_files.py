@@ -17,7 +17,7 @@ from ..files import read_file
 from ..graph.errors import TinyArenaError
 from ..graph.limits import MOST_FILE_BYTES
 from .flatbuffer import printable
-from .labels import ZIP_FAULTS
+from .zips import ZIP_FAULTS
 
 SAVED_MODEL = "saved_model.pb"
 _OTHER_PYTHON = "TINYARENA_TENSORFLOW_PYTHON"

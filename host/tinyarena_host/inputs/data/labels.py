@@ -4,26 +4,31 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from pathlib import Path
 
 from ...files import PathLike
+from ...formats.class_names import NoNames, class_names
+from ...formats.labels import C_SUFFIXES, labels_in_source
 from ...graph.errors import TinyArenaError
+from ...graph.limits import MOST_LABEL_BYTES
 from .text import read_text
 
 
 def read_labels(path: PathLike, notes: list[str] | None = None) -> list[str]:
-    """One label a line, in the order of the model's scores. Empty lines name nothing."""
-    text = read_text(path, "labels", [] if notes is None else notes)
-    labels = [line.strip() for line in text.split("\n") if line.strip()]
-    if not labels:
-        raise TinyArenaError(f"the labels file {path} has only empty lines. Write one label a line.")
-    return _without_numbering(labels)
-
-
-def _without_numbering(labels: list[str]) -> list[str]:
-    """Teachable Machine and Coral write "0 cat", "1 dog". In "0 dB", "1 dB" the numbers are the names."""
-    numbered = [re.fullmatch(rf"{index}[:,]?\s+(.+)", label) for index, label in enumerate(labels)]
-    names = [match[1] for match in numbered if match]
-    return names if len(set(names)) == len(labels) > 1 else labels
+    """In the order of the model's scores."""
+    notes = [] if notes is None else notes
+    text, suffix = read_text(Path(path), "labels", notes, MOST_LABEL_BYTES), Path(path).suffix.lower()
+    remarks: list[str] = []
+    try:
+        labels = labels_in_source(text) if suffix in C_SUFFIXES else class_names(text, remarks, suffix)
+        if not labels:
+            raise NoNames("it has no array of labels")
+    except NoNames as error:
+        raise TinyArenaError(
+            f"cannot take labels from {path}: {error}. Correct it, or write one label a line."
+        ) from None
+    notes += [f"{path} {remark}" for remark in remarks]
+    return labels
 
 
 def plain(name: str) -> str:

@@ -20,9 +20,9 @@ _CONTROL = re.compile("[\0-\x08\x0e-\x1f]")
 _REMEDY = "Save it as plain text or CSV, in UTF-8."
 
 
-def read_text(path: PathLike, what: str, notes: list[str]) -> str:
+def read_text(path: PathLike, what: str, notes: list[str], most_bytes: int | None = None) -> str:
     """The file's text, with no byte-order mark and with every line ended by a line feed alone."""
-    data = read_file(path, what).removeprefix(codecs.BOM_UTF8)
+    data = read_file(path, what, most_bytes).removeprefix(codecs.BOM_UTF8)
     readings = from_bytes(data, cp_isolation=[*_UNICODE, *_CODE_PAGES], threshold=math.inf, language_threshold=math.inf)
     reading = max(readings, key=_preference, default=None)
     if reading is None:
