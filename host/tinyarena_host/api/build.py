@@ -14,6 +14,8 @@ from ..compiler.footprint import check_archs, tensor_ram_bytes
 from ..files import PathLike, allow_replacing, check_writable, sparing_sources, write_file
 from ..formats.tflite.writer import export_notes, write_tflite
 from ..graph.errors import TinyArenaError
+from ..inputs.data.pixel_notes import camera_notes
+from ..inputs.sensors.options import stored_options
 from ..project.options import BuildOptions
 from ..project.pipeline import prepare_bytes, read_model_file
 from ..project.timing import speed_notes
@@ -62,5 +64,6 @@ def build(
     for target, data in files.items():
         write_file(target, data)
     notes = [*built.notes, *(note for each in archs for note in speed_notes(built, each))]
+    notes += camera_notes(built.graph, stored_options(built))
     notes += export_notes(built.graph) if save_tflite is not None else []
     return BuildResult(path, len(arena), tensor_ram_bytes(built), notes)

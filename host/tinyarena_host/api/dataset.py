@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler.build import Build
+from ..compiler.build import LABELS, Build, Equipment
 from ..files import PathLike, check_writable, sparing_sources, write_file
 from ..formats.tflite.writer import write_tflite
 from ..graph import Array, Graph, Operator, Shape, Tensor, limits
@@ -19,6 +19,7 @@ from ..graph.errors import TinyArenaError
 from ..graph.operands import new_constant
 from ..inputs.data import Samples, load_samples, read_labels
 from ..inputs.data.surveying import Survey, survey
+from ..inputs.declaring import flag_of
 from ..inputs.sensors.audio import WAVEFORM, frame_size
 from ..inputs.sensors.classes import Classes, match_labels
 from ..inputs.sensors.clips import audio_samples
@@ -37,6 +38,7 @@ class Dataset:
     label_names: list[str]
     files: list[str]  # the file that each sample came from
     notes: list[str]
+    columns: tuple[str, ...] | None = None  # the names of the readings' channels
 
 
 @sparing_sources()
@@ -54,17 +56,18 @@ def dataset(
             raise TinyArenaError(f"cannot save a data set as {output}. End its name with .npz.")
         check_writable(output)
     project = open_project(write_tflite(_stand_in((1,))), "dataset", BuildOptions(**SensorOptions(**options).given()))
-    names = [] if labels is None else read_labels(labels)
     notes: list[str] = []
-    sample_shape = _sample_shape(data, project, BuildOptions(shape=shape).shape, notes)
-    samples = load_samples(data, _build(project, sample_shape), labelled=True)
+    names = [] if labels is None else read_labels(labels, notes)
+    found = survey(data, project.options, names)
+    build = _build(project, _sample_shape(data, project, found, BuildOptions(shape=shape).shape, notes))
+    build = build.equipped(Equipment({LABELS: "\n".join(names).encode()}))
+    samples = load_samples(data, build, labelled=True, training=True)
     notes += samples.notes
     kept = _kept_samples(samples, project.options.score_every or 1)
     numbers, names = _number_labels(samples, names)
     files = samples.files()
-    result = Dataset(
-        samples.inputs[0][kept, 0], None if numbers is None else numbers[kept], names, [files[at] for at in kept], notes
-    )
+    numbers = None if numbers is None else numbers[kept]
+    result = Dataset(samples.inputs[0][kept, 0], numbers, names, [files[at] for at in kept], notes, samples.columns)
     if output is not None:
         write_file(output, _encode(result))
     return result
@@ -84,15 +87,18 @@ def _build(project: Project, shape: Shape) -> Build:
     return finish(replace(project, graph=_stand_in(shape), options=options))
 
 
-def _sample_shape(data: PathLike, project: Project, given: Sequence[Sequence[int]] | None, notes: list[str]) -> Shape:
+def _sample_shape(
+    data: PathLike, project: Project, found: Survey, given: Sequence[Sequence[int]] | None, notes: list[str]
+) -> Shape:
     options = project.options
-    found = survey(data, options)
     if found.kind == "image":
         return _picture_shape(data, given)
     if given:
         raise TinyArenaError(f"--shape gives the size of pictures, and {data} has none. Use --window.")
     if found.kind == "sound":
-        return _sound_shape(data, project, found, notes)
+        return _sound_shape(data, project, found)
+    if found.shape:
+        return _array_shape(data, found.shape, options)
     if not found.channels:
         raise TinyArenaError(f"{data} holds no readings, pictures or sound. Give CSV files, images or WAV files.")
     if options.frontend:
@@ -103,6 +109,12 @@ def _sample_shape(data: PathLike, project: Project, given: Sequence[Sequence[int
         notes.append("Each row is a sample of its own. For windows of readings, give --window.")
         return (found.channels,)
     return options.window, found.channels
+
+
+def _array_shape(data: PathLike, shape: Shape, options: SensorOptions) -> Shape:
+    for name in options.given().keys() - {"pixel_range", *("mean", "std") * bool(options.pixel_range)}:
+        raise TinyArenaError(f"{data} holds finished samples, to which {flag_of(name)} does not apply. Leave it out.")
+    return shape
 
 
 def _picture_shape(data: PathLike, given: Sequence[Sequence[int]] | None) -> Shape:
@@ -116,7 +128,7 @@ def _picture_shape(data: PathLike, given: Sequence[Sequence[int]] | None) -> Sha
     return shape
 
 
-def _sound_shape(data: PathLike, project: Project, found: Survey, notes: list[str]) -> Shape:
+def _sound_shape(data: PathLike, project: Project, found: Survey) -> Shape:
     options = project.options
     if options.frontend is None:
         raise TinyArenaError(f"{data} holds sound. Say which features you want with --frontend, such as speech.")
@@ -130,8 +142,6 @@ def _sound_shape(data: PathLike, project: Project, found: Survey, notes: list[st
             f"the clips in {data} are mostly {usual / options.rate:.3g} s long, but one has "
             f"{longest / options.rate:.3g} s. Cut them to one length, or give --window."
         )
-    if shorter := sum(length < longest for length in found.lengths):
-        notes.append(f"{shorter} clips were padded with silence, to the longest one's {longest / options.rate:.3g} s.")
     return len(audio_samples(_build(project, (1, *features)), found.longest)) if features else longest, *features
 
 
@@ -154,6 +164,8 @@ def _encode(result: Dataset) -> bytes:
     arrays: dict[str, Any] = {"in0": result.inputs, "files": result.files}
     if result.labels is not None:
         arrays |= {"labels": result.labels, "label_names": result.label_names}
+    if result.columns:
+        arrays["columns"] = result.columns
     stream = io.BytesIO()
     np.savez(stream, **arrays)
     return stream.getvalue()

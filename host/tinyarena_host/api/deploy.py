@@ -14,6 +14,8 @@ from ..board.session import Progress, connect
 from ..board.storage import ARENA, ROM, is_in_rom
 from ..files import PathLike, read_file
 from ..graph.errors import TinyArenaError
+from ..inputs.data.pixel_notes import camera_notes
+from ..inputs.sensors.options import stored_options
 from ..project.options import BuildOptions
 from ..project.pipeline import prepare
 
@@ -52,7 +54,7 @@ def deploy(
         arch = session.choose_arch(engine, build.notes)
         installation = Installation(session, build, arch, session.absolute(path), in_place)
         installation.run(program)
-        notes = [*installation.notes, *session.cautions()]
+        notes = [*installation.notes, *session.cautions(), *camera_notes(build.graph, stored_options(build))]
         if build.layout.program.has_shared_steps and session.platform != "rp2":
             notes.append("the model runs on one core, as only an RP2040 or RP2350 lends a second. Use --cores 1.")
     sent_bytes, rebuilt = installation.storage.sent_bytes, installation.rebuilt

@@ -17,6 +17,8 @@ from ..formats.keras_files import SAVED_MODEL
 from ..graph import Graph, limits
 from ..graph.errors import TinyArenaError
 from ..inputs.data import Samples, load_samples
+from ..inputs.data.column_order import Names, column_attachments, kept_columns
+from ..inputs.data.pixel_notes import camera_notes
 from ..inputs.sensors.audio import OWN_MODEL, SPEECH, WAVEFORM, is_built_in
 from ..inputs.sensors.audio_frontend import as_frontend
 from ..inputs.sensors.equipment import sensor_equipment
@@ -42,6 +44,7 @@ class Project:
     options: BuildOptions  # those given now, over a wake word's, over those that an arena has kept
     own_frontend: Graph | None
     wake_word: str | None
+    columns: Names | None = None  # of the calibration data, by which later data is matched
 
 
 def read_model_file(path: PathLike) -> bytes:
@@ -76,7 +79,8 @@ def open_project(model: bytes, name: str, given: BuildOptions = _NO_OPTIONS) -> 
     if options.frontend is not None and not is_built_in(options.frontend):
         own_frontend = _read_frontend(given.frontend, attachments.get(NESTED + "frontend"), name)
         options = replace(options, frontend=OWN_MODEL)
-    return Project(Path(name).stem, graph, options, own_frontend, word)
+    columns = None if given.columns else kept_columns(attachments)
+    return Project(Path(name).stem, graph, options, own_frontend, word, columns)
 
 
 def _settle_options(kept: BuildOptions, given: BuildOptions) -> tuple[BuildOptions, str | None]:
@@ -100,6 +104,7 @@ def _adapted(graph: Graph, options: BuildOptions) -> tuple[Graph, BuildOptions]:
     was_float = {tensor.name for tensor in graph.inputs if tensor.dtype.kind == "f"}
     first = adapted.inputs[0] if adapted.inputs else None
     if first and first.quantisation and first.name in was_float and picture_layout(first) and not options.frontend:
+        adapted.notes = [*adapted.notes, *camera_notes(graph, options)]
         options = _with_float_pixels(options)
     return adapted, options
 
@@ -125,7 +130,7 @@ def finish(project: Project, archs: Sequence[str] = ()) -> Build:
     """Raises ModelRefused if the model cannot run. A limit on RAM must hold on `archs`."""
     build = _equipped(project)
     if project.options.calibrate is not None:
-        project = _calibrated(project, load_samples(project.options.calibrate, build), build)
+        project = _calibrated(project, load_samples(project.options.calibrate, build, training=True), build)
         build = _equipped(project)
     if (trimmed := remove_dead_channels(project.graph, evaluate)) is not project.graph:
         build = _equipped(replace(project, graph=trimmed))
@@ -137,11 +142,11 @@ def _calibrated(project: Project, samples: Samples, build: Build) -> Project:
     graph.notes = list(dict.fromkeys([*project.graph.notes, *samples.notes, *graph.notes]))
     graph.labels = project.graph.labels
     options = _with_float_pixels(project.options) if samples.from_pictures else project.options
-    return replace(project, graph=graph, options=options)
+    return replace(project, graph=graph, options=options, columns=samples.columns)
 
 
 def _equipped(project: Project) -> Build:
     build = build_graph(project.graph, project.name, bool(project.options.stream_input), project.options.cores or 1)
     outputs = describe_outputs(project.graph, project.options, project.wake_word)
-    build = build.equipped(outputs, Equipment(project.options.attachments()))
+    build = build.equipped(outputs, Equipment(project.options.attachments() | column_attachments(project.columns)))
     return build.equipped(*sensor_equipment(build, project.options, project.own_frontend))

@@ -40,9 +40,6 @@ def choose_columns(table: Table, wanted: Sequence[str] | None, widths: set[int],
         columns = _without_unnamed_extras(table, columns, widths, classes)
     elif not table.header and len(values) > 1 and len(table.rows) >= 10 and _rises_evenly(table, values[0]):
         table.notes.append(f"{table.path}: column {values[0] + 1} rises like a timestamp, but was read as a value.")
-    if not wanted and _has_axes_out_of_order(table, columns.values):
-        listed = list_columns(table, columns.values)
-        table.notes.append(f"{table.path}: the columns were read in the order {listed}. --columns gives another.")
     if wanted:
         table.notes.append(f"{table.path} has no header, so its values were taken to be {', '.join(wanted)}.")
     return columns
@@ -53,17 +50,35 @@ def list_columns(table: Table, columns: list[int]) -> str:
     return ", ".join(table.title(column) for column in columns[:_MOST_LISTED]) + more
 
 
+def list_names(names: Sequence[str]) -> str:
+    return ", ".join(f"'{name}'" for name in names[:_MOST_LISTED]) + ", ..." * (len(names) > _MOST_LISTED)
+
+
+def bare_name(name: str) -> str:
+    """Without case, marks between words and a unit in brackets."""
+    return plain(re.sub(r"[(\[].*", "", name)).replace(" ", "")
+
+
+def axes_of(names: Sequence[str]) -> str:
+    """Such as xyz for accX, accY, accZ. Empty unless each name has an axis."""
+    axes = "".join(axis for name in names for axis in re.findall(r"[xyz]\b", plain(name))[:1])
+    return axes if len(axes) == len(names) else ""
+
+
+def note_odd_axes(table: Table, columns: list[int]) -> None:
+    axes = axes_of([table.name(column) for column in columns])[:3]
+    if sorted(axes) == list("xyz") and axes != "xyz":
+        listed = list_columns(table, columns)
+        table.notes.append(f"{table.path}: the columns were read in the order {listed}. --columns gives another.")
+
+
 def _find(table: Table, name: str) -> int:
     names = [table.name(column) for column in range(table.width)]
-
-    def without_unit(text: str) -> str:
-        return plain(re.sub(r"\s*[(\[].*", "", text))
-
     if name.isdecimal() and name not in names:
         if not 1 <= int(name) <= table.width:
             raise TinyArenaError(f"{table.path} has no column {name}. Give --columns numbers from 1 to {table.width}.")
         return int(name) - 1
-    for form in (str, plain, without_unit):
+    for form in (str, plain, bare_name):
         found = [column for column, text in enumerate(names) if form(text) == form(name)]
         if len(found) > 1:
             raise TinyArenaError(f"{table.path} has {len(found)} columns named '{name}'. Give --columns as numbers.")
@@ -71,11 +86,6 @@ def _find(table: Table, name: str) -> int:
             return found[0]
     listed = list_columns(table, list(range(table.width)))
     raise TinyArenaError(f"{table.path} has no column '{name}', only {listed}. Correct the header or --columns.")
-
-
-def _has_axes_out_of_order(table: Table, columns: list[int]) -> bool:
-    axes = "".join(axis for column in columns for axis in re.findall(r"[xyz]\b", plain(table.name(column)))[:1])
-    return len(axes) == len(columns) and sorted(axes[:3]) == list("xyz") and axes[:3] != "xyz"
 
 
 def _label_column(table: Table) -> int | None:

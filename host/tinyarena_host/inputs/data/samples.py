@@ -17,6 +17,7 @@ class Recording:
     name: str
     count: int
     is_sound: bool = False
+    padding: float = 0  # seconds of silence that were added to a sound
 
 
 @dataclass
@@ -26,6 +27,7 @@ class Samples:
     labels: list[Label] | None = None  # one for each sample
     notes: list[str] = field(default_factory=list)
     from_pictures: bool = False
+    columns: tuple[str, ...] | None = None  # the names of the readings' channels, in the model's order
     targets: Array | None = None  # where the labels are an array of numbers: a row of them for each sample
 
     def spans(self) -> Iterator[tuple[Recording, slice]]:

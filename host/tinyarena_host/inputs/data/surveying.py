@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from ...files import PathLike
-from ...graph import Array
-from ...graph.errors import TinyArenaError
+from ...graph import Array, Shape
 from ..sensors.options import SensorOptions
+from .arrays import sample_shape
 from .columns import choose_columns
-from .loading import _KINDS, _kind, _walk
-from .table import read_table
+from .kinds import kind_of
+from .layouts import find_layout
+from .parts import TRAINING
+from .sources import NoSamples, Source
+from .tables import read_table
+
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -20,22 +27,34 @@ class Survey:
     channels: int = 0  # of a table's readings
     lengths: list[int] = field(default_factory=list)  # of each sound, in samples
     longest: Array | None = None  # of the sounds
+    shape: Shape | None = None  # of one sample in an array
 
 
-def survey(path: PathLike, options: SensorOptions) -> Survey:
-    place = Path(path)
-    files = [file for file in _walk(place) if file.suffix.lower() in _KINDS] if place.is_dir() else [place]
-    files = [file for file in files if file.parent != place] or files
-    if not files:
-        raise TinyArenaError(f"the folder {path} has no data files. Put them in one sub-folder for each label.")
-    kind = _kind(files[0])
+def survey(path: PathLike, options: SensorOptions, names: list[str]) -> Survey:
+    files = [file.source for file in find_layout(Path(path), names, True, TRAINING).files]
+    kind = kind_of(files[0])
+    files = [file for file in files if kind_of(file) == kind] if kind == "sound" else files
     if kind == "table":
-        columns = choose_columns(read_table(files[0], wants_one_column=False), options.columns, set(), 2)
-        return Survey(kind, len(columns.values))
+        table = next(_each(lambda file: read_table(file, wants_one_column=False), files))
+        return Survey(kind, len(choose_columns(table, options.columns, set(), 2).values))
+    if kind == "numpy":
+        return Survey(kind, shape=next(_each(sample_shape, files)))
     if kind != "sound":
         return Survey(kind)
     from .sounds import read_sound
 
-    lengths = {file: len(read_sound(file, options.rate)) for file in files if _kind(file) == kind}
+    lengths = dict(_each(lambda file: (file, len(read_sound(file, options.rate))), files))
     longest = read_sound(max(lengths, key=lengths.__getitem__), options.rate)
     return Survey(kind, lengths=list(lengths.values()), longest=longest)
+
+
+def _each(read: Callable[[Source], _Result], files: list[Source]) -> Iterator[_Result]:
+    """Without the files that are empty, unless all are."""
+    errors = []
+    for file in files:
+        try:
+            yield read(file)
+        except NoSamples as error:
+            errors.append(error)
+    if len(errors) == len(files):
+        raise errors[0]

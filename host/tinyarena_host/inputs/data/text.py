@@ -8,9 +8,10 @@ import re
 
 from charset_normalizer import CharsetMatch, from_bytes
 
-from ...files import PathLike, read_file
 from ...graph.errors import TinyArenaError
+from .sources import Source, read_source
 
+MOST_JSON_BYTES = 32 << 20
 _UNICODE = ["ascii", "utf_8", "utf_16", "utf_32"]
 # Among more of them, a header or a few labels are too little text to choose by.
 _CODE_PAGES = {"cp1252": "Windows-1252 (Western)", "cp1251": "Windows-1251 (Cyrillic)"}
@@ -20,9 +21,9 @@ _CONTROL = re.compile("[\0-\x08\x0e-\x1f]")
 _REMEDY = "Save it as plain text or CSV, in UTF-8."
 
 
-def read_text(path: PathLike, what: str, notes: list[str], most_bytes: int | None = None) -> str:
+def read_text(path: Source, what: str, notes: list[str], most_bytes: int | None = None) -> str:
     """The file's text, with no byte-order mark and with every line ended by a line feed alone."""
-    data = read_file(path, what, most_bytes).removeprefix(codecs.BOM_UTF8)
+    data = read_source(path, what, most_bytes).removeprefix(codecs.BOM_UTF8)
     readings = from_bytes(data, cp_isolation=[*_UNICODE, *_CODE_PAGES], threshold=math.inf, language_threshold=math.inf)
     reading = max(readings, key=_preference, default=None)
     if reading is None:

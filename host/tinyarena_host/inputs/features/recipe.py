@@ -64,10 +64,14 @@ class Recipe:
         lead = self.zeros + self.margin
         return lead - max((lead - len(self.window)) // self.hop + 1, 0) * self.hop
 
+    def shortest(self, frames: int) -> int:
+        """The samples of the shortest clip in which the library finds so many frames."""
+        extra = 2 * (self.zeros + self.margin) + (len(self.window) - 1) * self.pads_end
+        return (frames - 1) * self.hop + len(self.window) - extra
+
     def padded(self, pcm: Array, least_frames: int) -> Array:
         """The clip as the library frames it, after silence has made it long enough."""
-        extra = 2 * (self.zeros + self.margin) + (len(self.window) - 1) * self.pads_end
-        missing = max((least_frames - 1) * self.hop + len(self.window) - extra - len(pcm), 0)
+        missing = max(self.shortest(least_frames) - len(pcm), 0)
         mode: Any = self.margin_mode
         framed = np.pad(np.pad(pcm, (self.zeros, self.zeros + missing)), self.margin, mode)
         return np.pad(framed, (0, (len(self.window) - 1) * self.pads_end))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -26,6 +27,11 @@ def audio_samples(build: Build, pcm: Array) -> Array:
     A clip that is too short for even one is padded with silence.
     """
     return _clip_reader(build).samples(pcm)
+
+
+def shortest_clip(build: Build) -> int:
+    """How many samples of sound give one input without padding."""
+    return _clip_reader(build).shortest
 
 
 def fired(build: Build, outputs: Array) -> list[tuple[float, int]]:
@@ -56,6 +62,15 @@ class _ClipReader:
         self._first_state = device.read_settings(self._model)
         self._frontend = device.Frontend(self._model, sample_bytes=2, gain=1)
         self._frames = device.Frames(self._model, self._frontend.features)
+
+    @cached_property
+    def shortest(self) -> int:
+        state = self._first_state
+        if self._recipe:
+            return self._recipe.shortest(state[listening.FRAMES])
+        return int(
+            state[listening.WINDOW] - state[listening.FILLED] + (state[listening.FRAMES] - 1) * state[listening.HOP]
+        )
 
     def samples(self, pcm: Array) -> Array:
         state = self._first_state[:]

@@ -8,7 +8,20 @@ from typing import Any
 
 from ...compiler.build import Build
 from ...graph.errors import TinyArenaError
-from ..declaring import COUNT, LARGEST_FLOAT32, PATH, Kind, Options, items, number, numbers, one_of, option, require
+from ..declaring import (
+    COUNT,
+    LARGEST_FLOAT32,
+    PATH,
+    SWITCH,
+    Kind,
+    Options,
+    items,
+    number,
+    numbers,
+    one_of,
+    option,
+    require,
+)
 from ..features import Recipe, is_call, read_call
 
 _DEFAULT_SAMPLE_RATE = 16_000
@@ -60,6 +73,7 @@ class SensorOptions(Options):
     columns: Sequence[str] | None = option(
         _COLUMNS, "A,B,...", "the CSV columns that the model takes, by name or by number from 1", kept=True
     )
+    takes: bool | None = option(SWITCH, None, "empty rows separate takes, and no window crosses one", kept=True)
     pixel_range: Sequence[float] | None = option(
         _RANGE,
         "LOW,HIGH",
