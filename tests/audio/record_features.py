@@ -150,8 +150,14 @@ FIXED = {
         " + sys.float_info.epsilon)",
         "librosa.mfcc()": "librosa.feature.mfcc(y=y).T",
         "librosa.mfcc(y=librosa.util.normalize(y), n_fft=512, n_mels=40, center=False, hop_length=443).T": None,
+        "librosa.amplitude_to_db(np.abs(librosa.stft(y, n_fft=128, hop_length=int(0.025 * 16000)))).T": None,
+        "np.log(np.abs(librosa.stft(y, n_fft=64, hop_length=500)) ** 2 + np.finfo(np.float32).eps).T": None,
+        "np.log1p(1e6 * librosa.feature.melspectrogram(y=y, n_fft=512, n_mels=20, dtype=np.float64)).T": None,
     },
-    "torchaudio": {"torchaudio.MFCC()": "torchaudio.transforms.MFCC()(y).T"},
+    "torchaudio": {
+        "torchaudio.MFCC()": "torchaudio.transforms.MFCC()(y).T",
+        "torchaudio.transforms.Spectrogram(100, hop_length=400, power=1)(y).pow(2).clamp(min=1e-9).log10().T": None,
+    },
     "tensorflow": {
         "mlperf_kws": "tf.signal.mfccs_from_log_mel_spectrograms(tf.math.log(tf.tensordot(tf.abs(tf.signal.stft("
         "y / tf.reduce_max(y), 480, 320)), tf.signal.linear_to_mel_weight_matrix(40, 257, 16000, 20.0, 4000.0), 1)"

@@ -157,6 +157,7 @@ def test_calibrating_and_building_again_keep_the_call(tmp_path):
         ),
         ("nn.Sequential(T.MelSpectrogram(), T.AmplitudeToDB())", "T.AmplitudeToDB()(T.MelSpectrogram()(waveform))"),
         ("torchaudio.MFCC(melkwargs=dict(n_mels=2 * 32))", 'torchaudio.MFCC(melkwargs={"n_mels": 64})'),
+        ("torchaudio.MFCC(melkwargs={n_mels: 64})", 'torchaudio.MFCC(melkwargs={"n_mels": 64})'),
         ("tf.square(tf.abs(tf.signal.stft(64, 32))) * 4", "tf.abs(tf.signal.stft(y * 2, 64,\n 32)) ** 2"),
     ],
 )
@@ -169,6 +170,10 @@ def test_spellings_agree(call, same):
     ("call", "message"),
     [
         ("librosa.mfcc(sr=16000, dct_type=3)", "in librosa.mfcc, dct_type=3 is not supported"),
+        ("librosa.mfcc(sr=16000, sr=8000)", "sr is given twice"),
+        ("librosa.mfcc().mean(axis=1)", "method mean"),
+        ("librosa.mfcc(dtype=np.int16)", "dtype=np.int16"),
+        ("torchaudio.Spectrogram(onesided=False)", "onesided=False"),
         ("librosa.mfcc(colour=1)", "keyword colour"),
         ("librosa.mfcc(S=librosa.power_to_db(librosa.melspectrogram()), n_fft=512)", "keyword n_fft"),
         ("librosa.melspectrogram(n_mfcc=13)", "keyword n_mfcc"),

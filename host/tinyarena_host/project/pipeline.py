@@ -19,6 +19,7 @@ from ..graph.errors import TinyArenaError
 from ..inputs.data import Samples, load_samples
 from ..inputs.data.column_order import Names, column_attachments, kept_columns
 from ..inputs.data.pixel_notes import camera_notes
+from ..inputs.features import PRESETS
 from ..inputs.sensors.audio import OWN_MODEL, SPEECH, WAVEFORM, is_built_in
 from ..inputs.sensors.audio_frontend import as_frontend
 from ..inputs.sensors.equipment import sensor_equipment
@@ -122,7 +123,10 @@ def _read_frontend(path: str | None, nested_arena: bytes | None, name: str) -> G
     try:
         graph = prepare(path).graph
     except TinyArenaError as error:
-        raise TinyArenaError(f"--frontend takes {SPEECH}, {WAVEFORM} or a feature model: {error}") from None
+        raise TinyArenaError(
+            f"--frontend takes {SPEECH}, {WAVEFORM} or a feature model: {error} "
+            f"It also takes {', '.join(PRESETS)}, and calls such as librosa.mfcc(sr=16000)."
+        ) from None
     return as_frontend(graph, path)
 
 

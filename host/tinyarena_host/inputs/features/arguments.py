@@ -27,6 +27,10 @@ class Name:
         return self.text
 
 
+FLOAT32 = Name("np.float32")
+_FLOAT_BITS = {Name(f"{library}.float{bits}"): bits for library in ("np", "tf", "torch") for bits in (32, 64)}
+
+
 def imitates(*names: str) -> Callable[[_Function], _Function]:
     """The function's parameters are the keywords that we honour, with the library's defaults."""
 
@@ -67,6 +71,11 @@ def choice(name: str, value: Any, meanings: dict[Any, _Value]) -> _Value:
 
 def switch(name: str, value: Any) -> bool:
     return choice(name, value, {True: True, False: False})
+
+
+def float_type(name: str, value: Any) -> int:
+    """Its bits."""
+    return choice(name, value, {**_FLOAT_BITS, Name("float"): 64})
 
 
 def _shown(name: str, value: Any) -> str:

@@ -60,6 +60,16 @@ def square(x: Any = None) -> Recipe:
     return parts.features(x).raised(2)
 
 
+@imitates("np.power", "torch.pow", "tf.pow")
+def power(x: Any = None, exponent: Any = None) -> Any:
+    return combine(ast.Pow, x, exponent)
+
+
+@imitates("int")
+def truncated(x: Any = None) -> int:
+    return int(real("the argument", x, -1e9, 1e9))
+
+
 @imitates("np.max", "torch.max", "tf.reduce_max")
 def peak(x: Any = None) -> _Peak:
     require(x in (Samples(), Samples(is_rectified=True)), "only the samples can be divided by their maximum")
@@ -75,6 +85,11 @@ def maximum(x: Any = None, min: Any = None) -> Recipe:
 @imitates(*_everywhere("log"))
 def log(x: Any = None) -> Any:
     return math.log(real("the argument", x, 1e-300, 1e300)) if is_number(x) else parts.features(x).logarithm()
+
+
+@imitates(*_everywhere("log1p"))
+def log1p(x: Any = None) -> Any:
+    return log(combine(ast.Add, x, 1))
 
 
 @imitates("np.log2", "torch.log2")

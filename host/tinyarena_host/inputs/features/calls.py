@@ -8,6 +8,7 @@ import inspect
 import os
 import re
 import sys
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +16,7 @@ import numpy as np
 
 from ...graph.errors import TinyArenaError
 from . import librosa, tensorflow, torchaudio  # noqa: F401 (they fill FUNCTIONS)
-from .arguments import FUNCTIONS, Name, Refused, is_number, require
+from .arguments import FUNCTIONS, Name, Refused, float_type, is_number, require
 from .arithmetic import combine
 from .recipe import Recipe, Samples
 
@@ -80,10 +81,10 @@ def _value(node: ast.expr) -> Any:
     match node:
         case ast.Constant(value):
             return value
-        case ast.Name():
-            return Samples()
-        case ast.Dict(keys, values) if all(isinstance(key, ast.Constant) for key in keys):
-            return {_value(key): _value(value) for key, value in zip(keys, values, strict=True) if key}
+        case ast.Name(name):
+            return Name(name) if name == "float" else Samples()
+        case ast.Dict(keys, values):
+            return {_key(key): _value(value) for key, value in zip(keys, values, strict=True)}
         case ast.UnaryOp(ast.USub(), operand):
             return combine(ast.Mult, _operand(operand), -1)
         case ast.BinOp(left, kind, right):
@@ -93,6 +94,8 @@ def _value(node: ast.expr) -> Any:
             except (Refused, ValueError) as refusal:
                 cause = str(refusal) if isinstance(refusal, Refused) else "it has no real value. Correct it."
                 raise TinyArenaError(f"--frontend: in {_shortened(node)}, {cause}") from None
+        case ast.Attribute(ast.Call(function, [dtype], []), "eps") if _name(function) in ("np.finfo", "torch.finfo"):
+            return float(np.finfo(f"float{float_type('dtype', _value(dtype))}").eps)
         case ast.Attribute(source, "T") if isinstance(recipe := _operand(source), Recipe):
             return replace(recipe, features_first=not recipe.features_first)
         case ast.Attribute() if name := _name(node):
@@ -102,6 +105,14 @@ def _value(node: ast.expr) -> Any:
         case ast.Call():
             return _call(node)
     raise Refused(f"{_shortened(node)} is not supported")
+
+
+def _key(node: ast.expr | None) -> Any:
+    """A bare name too, since a shell takes the inner quotation marks from "...{"n_fft": 400}"."""
+    match node:
+        case ast.Constant(key) | ast.Name(key):
+            return key
+    raise Refused("a dictionary's keys must be names", "Write it as in {'n_fft': 400}")
 
 
 def _shortened(node: ast.expr) -> str:
@@ -135,6 +146,11 @@ def _subscript(source: Any, indices: list[ast.expr]) -> Any:
 def _call(node: ast.Call) -> Any:
     name = _name(node.func)
     require(all(keyword.arg for keyword in node.keywords), "** is not supported", "Write the keywords out")
+    if repeated := [name for name, count in Counter(each.arg for each in node.keywords).items() if count > 1]:
+        raise Refused(f"the keyword {repeated[0]} is given twice", "Leave one out")
+    if name is None and isinstance(method := node.func, ast.Attribute):  # a tensor's x.log() is torch.log(x)
+        require(f"torch.{method.attr}" in FUNCTIONS, f"the method {method.attr} is not supported")
+        return _call(ast.Call(ast.Attribute(ast.Name("torch"), method.attr), [method.value, *node.args], node.keywords))
     if name is None:
         transform = _value(node.func)
         require(

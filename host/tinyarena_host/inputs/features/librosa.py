@@ -8,12 +8,36 @@ from typing import Any
 import numpy as np
 
 from . import parts
-from .arguments import Name, Refused, choice, imitates, real, require, switch, whole
+from .arguments import FLOAT32, Name, Refused, choice, float_type, imitates, real, require, switch, whole
 from .recipe import Recipe, Samples
 
 _WINDOWS: dict[str, parts.Shape] = {**parts.WINDOWS, "boxcar": np.ones, "ones": np.ones}
 _PAD_MODES = {name: name for name in ("constant", "reflect", "edge", "symmetric")}
 _CLIP = Samples()
+
+
+@imitates("librosa.stft")
+def stft(
+    y: Any = _CLIP,
+    *,
+    n_fft: Any = 2048,
+    hop_length: Any = None,
+    win_length: Any = None,
+    window: Any = "hann",
+    center: Any = True,
+    pad_mode: Any = "constant",
+) -> Recipe:
+    length = parts.transform_length("n_fft", n_fft)
+    width = length if win_length is None else whole("win_length", win_length, 4, length)
+    return parts.spectrum(
+        y,
+        parts.taper(choice("window", window, _WINDOWS), width, within=length),
+        width // 4 if hop_length is None else whole("hop_length", hop_length, 1, parts.MOST_HOP),
+        length,
+        margin=length // 2 * switch("center", center),
+        margin_mode=choice("pad_mode", pad_mode, _PAD_MODES),
+        features_first=True,
+    )
 
 
 @imitates("librosa.melspectrogram")
@@ -33,18 +57,13 @@ def melspectrogram(
     fmax: Any = None,
     htk: Any = False,
     norm: Any = "slaney",
+    dtype: Any = FLOAT32,
 ) -> Recipe:
-    rate, length = parts.sample_rate("sr", sr), parts.transform_length("n_fft", n_fft)
-    width = length if win_length is None else whole("win_length", win_length, 4, length)
-    recipe = parts.spectrum(
-        y,
-        parts.taper(choice("window", window, _WINDOWS), width, within=length),
-        width // 4 if hop_length is None else whole("hop_length", hop_length, 1, parts.MOST_HOP),
-        length,
-        margin=length // 2 * switch("center", center),
-        margin_mode=choice("pad_mode", pad_mode, _PAD_MODES),
-        features_first=True,
+    float_type("dtype", dtype)
+    recipe = stft(
+        y, n_fft=n_fft, hop_length=hop_length, win_length=win_length, window=window, center=center, pad_mode=pad_mode
     )
+    rate, length = parts.sample_rate("sr", sr), recipe.fft_length
     edges = parts.band_edges(("fmin", "fmax"), fmin, rate / 2 if fmax is None else fmax, 1e6)
     order = choice("norm", norm, {"slaney": None, None: None, 1: 1, 2: 2})
     bands = whole("n_mels", n_mels, 1, parts.MOST_BANDS)

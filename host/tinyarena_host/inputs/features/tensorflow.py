@@ -10,7 +10,7 @@ import numpy as np
 
 from ...graph import Array
 from . import parts
-from .arguments import Name, Refused, choice, imitates, require, switch, whole
+from .arguments import FLOAT32, Name, Refused, choice, float_type, imitates, require, switch, whole
 from .recipe import Recipe, Samples
 
 _HANN = Name("tf.hann_window")
@@ -54,7 +54,9 @@ def linear_to_mel_weight_matrix(
     sample_rate: Any = 8000,
     lower_edge_hertz: Any = 125.0,
     upper_edge_hertz: Any = 3800.0,
+    dtype: Any = FLOAT32,
 ) -> Bank:
+    float_type("dtype", dtype)
     rate = parts.sample_rate("sample_rate", sample_rate)
     edges = parts.band_edges(("lower_edge_hertz", "upper_edge_hertz"), lower_edge_hertz, upper_edge_hertz, rate / 2)
     bins = whole("num_spectrogram_bins", num_spectrogram_bins, 3, parts.LONGEST // 2 + 1)

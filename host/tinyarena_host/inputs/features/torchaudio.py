@@ -22,6 +22,41 @@ _LEAST = 1e-10
 _LOG_ADDEND = 1e-6
 
 
+@imitates("torchaudio.Spectrogram")
+def spectrogram(
+    n_fft: Any = 400,
+    win_length: Any = None,
+    hop_length: Any = None,
+    pad: Any = 0,
+    window_fn: Any = _HANN,
+    power: Any = 2.0,
+    normalized: Any = False,
+    wkwargs: Any = None,
+    center: Any = True,
+    pad_mode: Any = "reflect",
+    onesided: Any = True,
+) -> Transform:
+    length = parts.transform_length("n_fft", n_fft)
+    width = length if win_length is None else whole("win_length", win_length, 4, length)
+    hop = width // 2 if hop_length is None else whole("hop_length", hop_length, 1, parts.MOST_HOP)
+    is_known = wkwargs in (None, {}, {"periodic": True}, {"periodic": False})
+    require(is_known, "that value of wkwargs is not supported", "Give only its key 'periodic'")
+    window = parts.taper(choice("window_fn", window_fn, _WINDOWS), width, wkwargs != {"periodic": False}, length)
+    energy = float((window**2).sum())
+    window /= math.sqrt(
+        choice("normalized", normalized, {False: 1, True: energy, "window": energy, "frame_length": length})
+    )
+    choice("onesided", onesided, {True: None})
+    framing = {
+        "zeros": whole("pad", pad, 0, parts.MOST_HOP),
+        "margin": length // 2 * switch("center", center),
+        "margin_mode": choice("pad_mode", pad_mode, _PAD_MODES),
+        "features_first": True,
+    }
+    exponent = real("power", power, 0.25, 2)
+    return lambda y: parts.magnitudes(parts.spectrum(y, window, hop, length, **framing)).raised(exponent)
+
+
 @imitates("torchaudio.MelSpectrogram")
 def mel_spectrogram(
     sample_rate: Any = 16000,
@@ -42,23 +77,9 @@ def mel_spectrogram(
     norm: Any = None,
     mel_scale: Any = "htk",
 ) -> Transform:
-    rate, length = parts.sample_rate("sample_rate", sample_rate), parts.transform_length("n_fft", n_fft)
-    width = length if win_length is None else whole("win_length", win_length, 4, length)
-    hop = width // 2 if hop_length is None else whole("hop_length", hop_length, 1, parts.MOST_HOP)
-    is_known = wkwargs in (None, {}, {"periodic": True}, {"periodic": False})
-    require(is_known, "that value of wkwargs is not supported", "Give only its key 'periodic'")
-    window = parts.taper(choice("window_fn", window_fn, _WINDOWS), width, wkwargs != {"periodic": False}, length)
-    energy = float((window**2).sum())
-    window /= math.sqrt(
-        choice("normalized", normalized, {False: 1, True: energy, "window": energy, "frame_length": length})
-    )
     choice("onesided", onesided, dict.fromkeys((None, True, False)))  # the library ignores it
-    framing = {
-        "zeros": whole("pad", pad, 0, parts.MOST_HOP),
-        "margin": length // 2 * switch("center", center),
-        "margin_mode": choice("pad_mode", pad_mode, _PAD_MODES),
-        "features_first": True,
-    }
+    powers = spectrogram(n_fft, win_length, hop_length, pad, window_fn, power, normalized, wkwargs, center, pad_mode)
+    rate, length = parts.sample_rate("sample_rate", sample_rate), parts.transform_length("n_fft", n_fft)
     bank = parts.mel_bank(
         np.linspace(0, rate // 2, length // 2 + 1),
         parts.band_edges(("f_min", "f_max"), f_min, rate // 2 if f_max is None else f_max, 1e6),
@@ -66,10 +87,7 @@ def mel_spectrogram(
         choice("mel_scale", mel_scale, {"htk": True, "slaney": False}),
         choice("norm", norm, {None: False, "slaney": True}),
     )
-    exponent = real("power", power, 0.25, 2)
-    return lambda y: (
-        parts.magnitudes(parts.spectrum(y, window, hop, length, **framing)).raised(exponent).filtered(bank, rate)
-    )
+    return lambda y: powers(y).filtered(bank, rate)
 
 
 @imitates("torchaudio.AmplitudeToDB")
