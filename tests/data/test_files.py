@@ -164,6 +164,24 @@ def test_a_clip_gives_a_sample_at_each_hop(tmp_path):
     assert found[:, 0].tolist() == [list(range(start, start + 40)) for start in (0, 25, 50)]
 
 
+@pytest.mark.parametrize("name", ["a.wav", "a.aiff"])
+def test_a_sound_that_is_cut_short_is_named(tmp_path, name):
+    build, file = echo_build((1, 1600), "int16"), tmp_path / name
+    soundfile.write(file, tone(16000), 16000)
+    assert not load_samples(file, build).notes
+    file.write_bytes(file.read_bytes()[:-4000])
+    (note,) = load_samples(file, build).notes
+    assert f"{name} is cut short: it has 0.125 s of the 0.25 s" in note
+
+
+def test_a_padded_sound_is_named_and_an_empty_one_left_out(tmp_path):
+    for length in (0, 1200, 1600):
+        soundfile.write(tmp_path / f"{length}.wav", tone(16000)[:length], 16000)
+    samples = load_samples(tmp_path, echo_build((1, 1600), "int16"))
+    assert len(samples) == 2 and "0.wav holds no sound" in samples.notes[0]
+    assert samples.notes[1].endswith(f"padded with silence: {tmp_path / '1200.wav'} by 0.025 s.")
+
+
 def encoded(save):
     stream = io.BytesIO()
     save(stream)

@@ -15,10 +15,10 @@ _SAMPLED_LINES = 100
 _LONGEST_LINE = 20_000
 _NUMBER = r"[+\-−]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _FIELD = re.compile(
-    rf"""(?<![\w.])(?P<name>[^\W\d][^:=,;|\t"'{{}}]{{0,40}}?)["']?[ ]{{0,20}}[:=]\s{{0,20}}
+    rf"""(?<![\w.])(?P<name>[^\W\d][^:=,;|\t"'{{}}]{{0,40}}?)["']?[ ]{{0,20}}[:=]\s{{0,20}}[(\[]?
         (?: ["'](?P<quoted>[^"']{{0,80}})["']
           | (?P<comma>[+\-−]?\d+,\d+)(?![\d.]|,[\d-])
-          | (?P<number>{_NUMBER})(?![\d:.-])
+          | (?P<number>{_NUMBER})(?![\d:.xX-])
           | (?P<word>[^\W\d][\w/-]{{0,40}})\b(?![ ]?[:=]) )
       | (?<![^\s,;|(\[])(?P<bare>{_NUMBER})(?![^\s,;|)\]])""",
     re.VERBOSE,
@@ -91,8 +91,10 @@ def _readings(
             if readings and re.search(r"\w", line):
                 messages.append(number)
             continue
-        if ("", sum(not name for name, _ in keys)) in found and readings:
-            raise TinyArenaError(f"{path}, line {number}: a value has no name. Correct or delete that line.")
+        spare = [name for name, _ in found.keys() - keys if not name or (name, 0) in keys]
+        if spare and (readings or len(values) == len(keys)):
+            cause = f"{max(spare)} comes once too often" if max(spare) else "a value has no name"
+            raise TinyArenaError(f"{path}, line {number}: {cause}. Correct or delete that line.")
         if not readings or values.keys() & readings[-1].values.keys():
             readings.append(_Reading(number, {}, gap))
         readings[-1].values |= values

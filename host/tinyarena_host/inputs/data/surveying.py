@@ -35,7 +35,9 @@ def survey(path: PathLike, options: SensorOptions, names: list[str]) -> Survey:
     kind = kind_of(files[0])
     files = [file for file in files if kind_of(file) == kind] if kind == "sound" else files
     if kind == "table":
-        table = next(_each(lambda file: read_table(file, wants_one_column=False), files))
+        for table in _each(lambda file: read_table(file, wants_one_column=False), files):
+            if len(table.rows) >= (options.window or 1):
+                break
         return Survey(kind, len(choose_columns(table, options.columns, set(), 2).values))
     if kind == "numpy":
         return Survey(kind, shape=next(_each(sample_shape, files)))
