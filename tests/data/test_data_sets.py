@@ -36,7 +36,7 @@ def save(request, tmp_path):
             return zipped(tmp_path / "data.zip", files)
         for name, text in files.items():
             (tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / "data" / name).write_text(text)
+            (tmp_path / "data" / name).write_text(text, "utf-8")
         return tmp_path / "data"
 
     return save
@@ -81,6 +81,12 @@ def test_labels_in_names(save, build, files):
 )
 def test_labels_without_a_model(save, files, names):
     assert dataset(save(files.split("|"))).label_names == names
+
+
+def test_doubtful_labels_get_a_note(save):
+    result = dataset(save({"a.csv": "x,remark\n1,caf\xe9\n2,cafe\u0301\n3,Caf\xe9"}))
+    assert result.labels.tolist() == [1, 1, 0]
+    assert "'remark' was taken for the labels" in result.notes[1] and "count as two classes" in result.notes[2]
 
 
 def test_a_class_may_be_named_train(save, build):

@@ -46,6 +46,8 @@ FORMS = [
     ("a.txt", lines("{name} {n}")),
     ("a.csv", "index,mid,display_name\n" + lines('{n},/m/0{n},"{name}"')),
     ("a.csv", "name;id\n" + lines("{name};{n}")),
+    ("a.csv", "sep=,\n# Exported today\nMy classes,\n,\nid,name\n" + lines("{n}.0,{name}\n,")),
+    ("a.txt", "```\n# in the model's order\nyes\nno\nbig dog\n```\n"),
     ("a.pbtxt", lines("item {{\n  id: {n}\n  name: '{name}'\n}}")),
     ("a.cpp", 'const char* kCategoryLabels[kCount] = {\n"yes", "no",\n"big dog",\n};'),
 ]

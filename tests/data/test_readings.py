@@ -73,6 +73,10 @@ def test_a_clock_is_no_name(load, stamp):
     assert found.columns == tuple("xyz") and found.inputs[0].reshape(4, 3).tolist() == np.float32(VALUES).tolist()
 
 
+def test_a_first_line_with_other_names_is_not_lost_in_silence(load):
+    assert "line 1 holds no reading" in load(NAMED.replace("a", "b", 3)).notes[0]
+
+
 JSON_FORMS = {
     "Edge Impulse": impulse(),
     "rows": json.dumps(VALUES, indent=1),

@@ -18,6 +18,7 @@ from ..graph import Array, Graph, Operator, Shape, Tensor, limits
 from ..graph.errors import TinyArenaError
 from ..graph.operands import new_constant
 from ..inputs.data import Samples, load_samples, read_labels
+from ..inputs.data.labels import plain
 from ..inputs.data.surveying import Survey, survey
 from ..inputs.declaring import flag_of
 from ..inputs.sensors.audio import WAVEFORM, frame_size
@@ -65,6 +66,7 @@ def dataset(
     notes += samples.notes
     kept = _kept_samples(samples, project.options.score_every or 1)
     numbers, names = _number_labels(samples, names)
+    notes += _spelling_notes(names)
     files = samples.files()
     numbers = None if numbers is None else numbers[kept]
     result = Dataset(samples.inputs[0][kept, 0], numbers, names, [files[at] for at in kept], notes, samples.columns)
@@ -158,6 +160,12 @@ def _number_labels(samples: Samples, names: list[str]) -> tuple[Array | None, li
         return np.array(samples.labels).astype(np.int64), [*map(str, range(max(map(int, distinct)) + 1))]
     names = names or distinct
     return match_labels([*map(str, samples.labels)], Classes(len(names), names), [])[0], names
+
+
+def _spelling_notes(names: list[str]) -> list[str]:
+    spelt = {plain(name): name for name in names}
+    pairs = ((name, spelt[plain(name)]) for name in names if spelt[plain(name)] != name)
+    return [f"'{one}' and '{other}' count as two classes. If they are one, spell them alike." for one, other in pairs]
 
 
 def _encode(result: Dataset) -> bytes:

@@ -14,16 +14,18 @@ _MOST_PARSED_LETTERS = 1 << 18  # Python's and YAML's parsers take far more time
 _MOST_UNNAMED = 2_000  # classes that a numbering skips
 _LEAST_NUMBERED_SHARE = 0.75  # below this, lines such as "1 euro", "5 cents" are names with a number
 _MOST_NESTING = 3
+_MOST_TITLE_LINES = 10
 _KEYS = "names labels id2label label2id class_names classes class_indices class_to_idx label_names label_map categories"
 _NUMBER_KEYS = ("id", "index", "idx", "class_id", "label_id", "number")
 _NAME_KEYS = ("display_name", "name", "label", "class", "class_name", "label_name")
 _YAML = re.compile(rf"^[ \t]*(?:{'|'.join(_KEYS.split())})[ \t]*:|\A(?:#.*\n|---\n|\n)*- \S", re.MULTILINE)
+_NO_NAME = re.compile(r"^(?:```\w*|sep=.|(?:#|//) .*|[,;]{2,})$", re.MULTILINE)  # a code fence, Excel's hint, a comment
 _ASSIGNMENT = re.compile(r"\A\w+ ?= ?(?=[\[{(])")
 _LITERAL = re.compile(r"""[\[{(]\s*(?:["'{\[]|\d+\s*[:,])""")
 _QUOTED = re.compile(r""""([^"]*)",?|'([^']*)',?""")
 _NUMBER_FIRST = re.compile(r"(?P<number>\d{1,6})(?P<mark> ?[:,;=\t]|[.)](?!\d)| - | )\s*(?P<name>\S.*)", re.ASCII)
 _NUMBER_LAST = re.compile(r"(?P<name>.*?\S)(?P<mark> {0,40}[:,;=\t]| ) {0,40}(?P<number>\d{1,6})", re.ASCII)
-_ITEM = re.compile(r"\bitem\s*:?\s*\{([^{}]*)\}")
+_ITEM = re.compile(r"\bitem\s*(?::\s*)?\{([^{}]*)\}")
 _FIELD = re.compile(r"""\b(\w+)\s*:\s*(?:"([^"\n]*)"|'([^'\n]*)'|(\d+))""")
 
 
@@ -33,7 +35,7 @@ class NoNames(Exception):
 
 def class_names(text: str, notes: list[str], suffix: str = "") -> list[str]:
     """`suffix` is that of the text's file. Each note completes a sentence that starts with the file's name."""
-    text = _ASSIGNMENT.sub("", text.strip())
+    text = _ASSIGNMENT.sub("", _NO_NAME.sub("", text).strip())
     if suffix in (".yaml", ".yml"):
         return _names_in(_parse_yaml(text), notes)
     if suffix == ".json" or _LITERAL.match(text):
@@ -115,8 +117,8 @@ def _first(item: dict[Any, Any], keys: Iterable[str]) -> Any:
 
 
 def _number(value: Any) -> int | None:
-    is_number = isinstance(value, str) and re.fullmatch(r"\d{1,6}", value.strip(), re.ASCII)
-    return int(value) if is_number or (type(value) is int and 0 <= value < 10**6) else None
+    whole = isinstance(value, str | int | float) and re.fullmatch(r"\s*(\d{1,6})(?:\.0)?\s*", str(value), re.ASCII)
+    return int(whole[1]) if whole else None
 
 
 def _name(value: Any) -> str:
@@ -148,8 +150,9 @@ def _names_in_lines(lines: list[str], notes: list[str]) -> list[str]:
         raise NoNames("it has only empty lines")
     if len(lines) == 1:
         return _names_in_one_line(lines[0], notes)
-    if items := _rows_under_header(lines):
-        return _names_in(items, notes)
+    for start in range(min(len(lines) - 1, _MOST_TITLE_LINES)):
+        if items := _rows_under_header(lines[start:], is_first=start == 0):
+            return _names_in(items, notes)
     if all(map(_QUOTED.fullmatch, lines)):
         lines = list(map(_unquoted, lines))
     for pattern in (_NUMBER_FIRST, _NUMBER_LAST):
@@ -169,16 +172,18 @@ def _names_in_one_line(line: str, notes: list[str]) -> list[str]:
     return _names_in_lines(names, notes)
 
 
-def _rows_under_header(lines: list[str]) -> list[dict[str, str]]:
+def _rows_under_header(lines: list[str], is_first: bool) -> list[dict[str, str]]:
     """Such as YAMNet's index,mid,display_name."""
     for separator in ",;\t":
         header = [_unquoted(cell.strip()).lower().replace(" ", "_") for cell in lines[0].split(separator)]
-        if len(header) > 1 and set(header) & set(_NAME_KEYS):
+        if len(header) > 1 and set(header) & set(_NAME_KEYS) and (is_first or set(header) & set(_NUMBER_KEYS)):
             try:
-                rows = list(csv.reader(lines[1:], delimiter=separator, skipinitialspace=True))
+                rows = list(
+                    filter(any, csv.reader((f"{x}\n" for x in lines[1:]), delimiter=separator, skipinitialspace=True))
+                )
             except csv.Error:
                 break
-            if all(len(row) == len(header) for row in rows):
+            if rows and all(len(row) == len(header) for row in rows):
                 counts = [all(_number(cell) is not None for cell in column) for column in zip(*rows, strict=True)]
                 if not set(header) & set(_NUMBER_KEYS) and counts.count(True) == 1:
                     header[counts.index(True)] = _NUMBER_KEYS[0]

@@ -65,6 +65,11 @@ def axes_of(names: Sequence[str]) -> str:
     return axes if len(axes) == len(names) else ""
 
 
+def note_unnamed_labels(table: Table, column: int) -> None:
+    if column not in table.numeric_columns and not _LABEL_NAME.fullmatch(plain(table.name(column))):
+        table.notes.append(f"{table.path}: column {table.title(column)} was taken for the labels.")
+
+
 def note_odd_axes(table: Table, columns: list[int]) -> None:
     axes = axes_of([table.name(column) for column in columns])[:3]
     if sorted(axes) == list("xyz") and axes != "xyz":

@@ -16,7 +16,7 @@ _SEPARATORS = (",", ";", "\t", "|", " ")
 _SAMPLED_CHARACTERS = 100_000
 _COMMENT = re.compile(r"(?:#|//)+(?![A-Z/0]+[!?]|N/A)\s*")  # but not a spreadsheet's #VALUE! or #N/A
 _MONITOR_STAMP = re.compile(r"^\d\d:\d\d:\d\d\.\d+ -> ")  # the Arduino serial monitor's
-_PRINTED_SEQUENCE = re.compile(r"\((.*,.*)\)|\[(.*,.*)\]")  # as print() shows a tuple or a list
+_PRINTED_SEQUENCE = re.compile(r"\(([^,]*,.*)\)|\[([^,]*,.*)\]")  # as print() shows a tuple or a list
 _FAILED_READING = re.compile(r"[+-]?(nan|inf|infinity)|ovf|null|none|n/a", re.IGNORECASE)
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|average:?|mean:?", re.IGNORECASE)
 _RULE = re.compile(r"[-=_*~\s,;|\"]*")  # such as the -,-,- that TensorFlow's magic wand prints between takes

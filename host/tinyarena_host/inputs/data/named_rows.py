@@ -13,7 +13,7 @@ from .table import Row, Table
 
 _SAMPLED_LINES = 100
 _LONGEST_LINE = 20_000
-_NUMBER = r"[+\-−]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+_NUMBER = r"[+\-−]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?"
 _FIELD = re.compile(
     rf"""(?<![\w.])(?P<name>[^\W\d][^:=,;|\t"'{{}}]{{0,40}}?)["']?[ ]{{0,20}}[:=]\s{{0,20}}[(\[]?
         (?: ["'](?P<quoted>[^"']{{0,80}})["']
@@ -88,7 +88,7 @@ def _readings(
         values = {key: value for key, value in found.items() if key in keys}
         if not any(name for name, _ in values):
             gap += 1
-            if readings and re.search(r"\w", line):
+            if (readings or len(found) >= len(keys)) and re.search(r"\w", line):
                 messages.append(number)
             continue
         spare = [name for name, _ in found.keys() - keys if not name or (name, 0) in keys]

@@ -14,7 +14,7 @@ from ..sensors.options import SensorOptions
 from ..sensors.readings import ReadingLayout, convert_readings, normalisation, reading_layout
 from .arrays import describe, quantise_checked, range_notes, saturation_notes
 from .column_order import Names, in_order, names_of
-from .columns import Columns, choose_columns, list_columns, note_odd_axes
+from .columns import Columns, choose_columns, list_columns, note_odd_axes, note_unnamed_labels
 from .labels import find_label
 from .manifests import MANIFEST, Stretch
 from .samples import Label, Recording, Samples
@@ -46,6 +46,7 @@ def read_recording(path: Source, request: Request, stretches: tuple[Stretch, ...
     values = table.checked_numbers(columns.values)
     labels = _stretch_labels(table, stretches) if stretches else None
     if request.by_label and columns.label is not None and not stretches:
+        note_unnamed_labels(table, columns.label)
         labels = _labels(table, columns.label, request.names)
     if len(columns.values) == tensor.size:
         readings = _convert(_as_readings(values, layout), tensor, layout, options, table)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import math
 import re
+import unicodedata
 
 from charset_normalizer import CharsetMatch, from_bytes
 
@@ -30,6 +31,7 @@ def read_text(path: Source, what: str, notes: list[str], most_bytes: int | None 
         raise TinyArenaError(f"the {what} file {path} is not text in any encoding that tinyarena reads. {_REMEDY}")
     text = _COLOUR_CODE.sub("", str(reading).rstrip("\x1a"))  # DOS ends a file with Ctrl-Z
     text = re.sub("\r+\n|\r", "\n", text.replace("\ufeff", ""))
+    text = unicodedata.normalize("NFC", text)  # macOS stores accents apart
     if control := _CONTROL.search(text):
         line = text.count("\n", 0, control.start()) + 1
         raise TinyArenaError(
