@@ -101,6 +101,23 @@ def test_reshapes_and_adjacent_slices_and_concatenations_are_no_steps():
     )
 
 
+@pytest.mark.parametrize("units", [3, 5, 10])
+def test_slices_that_are_read_by_the_byte_need_not_start_on_a_word(units):
+    net = Network(units)
+    gates = net.dense(net.input((1, 6)), 4 * units)
+    first, second, third, fourth = (net.slice(gates, 1, at * units, units) for at in range(4))
+    squashed = net.model.op("LOGISTIC", [second], [net.model.tensor(second.shape, "int8", 1 / 256, -128)])
+    product = net.model.op("MUL", [squashed, third], [net.like(third, third.shape)])
+    net.model.output(net.add(net.add(first, product), net.dense(fourth, units)))
+    model, samples = net.model.build(), net.samples()
+    build = pipeline.prepare_bytes(model, "gates")
+    aliased = replace(build, layout=plan(remove_copies(lower(build.graph), of_parts=True)))
+    assert not any(step.copied_bytes for step in aliased.layout.program.steps)
+    expected = run_tflm(model, samples)
+    for engine in (simulate(aliased, "python"), *(load(aliased, arch) for arch in (*CPUS, "helium"))):
+        assert_close(run_with_noise_in_dead_memory(engine, aliased.layout, samples), expected, 0, "aliased")
+
+
 @pytest.mark.parametrize("kind", ["reshape", "add", "slice"])
 def test_an_output_never_shares_memory_with_an_input(kind):
     net = Network(3)

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
-from tests.support.oracles import run_litert
+from tests.support.engines import assert_matches
+from tests.support.int8_networks import Network
+from tests.support.oracles import run_litert, run_tflm
 from tests.support.sample_models import FAMILIES, Case, cases
 from tests.support.tflite_builder import ModelBuilder
 from tinyarena_host.formats import read_model
@@ -167,3 +169,13 @@ def test_narrow_weights_of_a_float_model_become_float32(stored):
     assert op.input(1).dtype == np.float32
     np.testing.assert_array_equal(op.input(1).data, real)
     assert "--calibrate" in graph.notes[0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_quantised_layer_that_reads_a_constant_runs_on_the_host(seed):
+    net = Network(seed)
+    state = net.model.constant(net.rng.integers(-128, 128, (1, 7), np.int8), scale=0.02, zero_point=3)
+    net.model.output(net.add(net.input((1, 5)), net.slice(net.dense(state, 10), 1, 3, 5)))
+    model, samples = net.model.build(), net.samples()
+    build = assert_matches(model, samples, run_tflm(model, samples), cpus=False)
+    assert [op.kind for op in build.graph.operators] == ["ADD"]

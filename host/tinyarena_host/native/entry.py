@@ -126,10 +126,10 @@ def _fill_record(
     while left:
         store_address(fields, 0, _resolve(words[0], cursor, step, ram, constants, bands))
         words, fields, left = advance(words, 1), advance(fields, slot), left - 1
-    left = kernel >> NUMBERS_SHIFT
-    while left > 0:
+    left = (kernel >> NUMBERS_SHIFT) + 3 >> 2
+    while left:
         fields[0], fields[slot], fields[2 * slot], fields[3 * slot] = words[0], words[1], words[2], words[3]
-        words, fields, left = advance(words, 4), advance(fields, 4 * slot), left - 4
+        words, fields, left = advance(words, 4), advance(fields, 4 * slot), left - 1
 
 
 def _resolve(word: int, cursor: Ints, step: Ints, ram: Ints, constants: Ints, bands: int) -> Ints:
@@ -144,6 +144,17 @@ def _resolve(word: int, cursor: Ints, step: Ints, ram: Ints, constants: Ints, ba
     return advance(as_uint8(constants), offset)
 
 
+def with_status(kernel: Function) -> Function:
+    """Make a kernel that returns nothing return GO_ON, so that the switch can jump to it rather than call it."""
+    if not kernel.results:
+        kernel.results = [I32]
+        for each in kernel.instructions():
+            if each.op == "return":
+                each.operands = [Const(protocol.GO_ON, I32)]
+    kernel.inline = False
+    return kernel
+
+
 def kernel_switch(kernels: Sequence[Function]) -> Function:
     """Calls the kernel of a given number, found by halving."""
     number, record = Variable(I32), Variable(WORDS)
@@ -151,8 +162,7 @@ def kernel_switch(kernels: Sequence[Function]) -> Function:
 
     def choose(first: int, end: int) -> None:
         if end - first <= 1:
-            results = out.call(kernels[first], record) if kernels else []
-            out.finish(*results or [Const(protocol.GO_ON, I32)])
+            out.finish(*out.call(kernels[first], record) if kernels else [Const(protocol.GO_ON, I32)])
             return
         middle, lower, upper = (first + end) // 2, Block(), Block()
         out.branch(out.emit("lt", I32, number, Const(middle, I32)), lower, upper)

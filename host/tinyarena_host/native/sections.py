@@ -133,9 +133,7 @@ def _translate_kernel(
 ) -> tuple[Function, Record]:
     values = {name: float.fromhex(value) if isinstance(value, str) else value for name, value in constants}
     record = Record(dict(fields), values, target.pointer_bytes)
-    function = Translator(target.overrides).translate(kernel, [record])
-    function.inline = False
-    return function, record
+    return entry.with_status(Translator(target.overrides).translate(kernel, [record])), record
 
 
 @lru_cache(maxsize=64)

@@ -26,6 +26,7 @@ from ..inputs.sensors.equipment import sensor_equipment
 from ..inputs.sensors.pictures import picture_layout
 from ..inputs.sensors.wake_word import read_wake_word
 from ..passes.channels import remove_dead_channels
+from ..passes.constants import fold_constant_layers
 from ..passes.interface import adapt
 from ..passes.quantise import quantise
 from ..passes.simplify import simplify
@@ -136,7 +137,8 @@ def finish(project: Project, archs: Sequence[str] = ()) -> Build:
     if project.options.calibrate is not None:
         project = _calibrated(project, load_samples(project.options.calibrate, build, training=True), build)
         build = _equipped(project)
-    if (trimmed := remove_dead_channels(project.graph, evaluate)) is not project.graph:
+    trimmed = remove_dead_channels(fold_constant_layers(project.graph, evaluate), evaluate)
+    if trimmed is not project.graph:
         build = _equipped(replace(project, graph=trimmed))
     return with_chosen_plan(build, project.options, archs)
 

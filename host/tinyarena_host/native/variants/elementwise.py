@@ -6,10 +6,11 @@ from tinyarena.kernels.add import HEADROOM, Add, add
 from tinyarena.kernels.fixed_point import clamp
 
 from ...program.steps import Step
-from ..intrinsics import advance
+from ..intrinsics import advance, inline
 from ..target import Target
 from .registry import specialise, variant
-from .rounding import USUAL_SHIFT, usual_output, usual_rounding
+from .rescaling import is_normal
+from .rounding import USUAL_SHIFT, scale_by_high_word, usual_output, usual_rounding
 
 _PLACES = 31 - HEADROOM
 
@@ -20,6 +21,16 @@ class UsualAdd(Add):
     shifts_fine: int
 
 
+@inline
+def _scaled_fine(step: UsualAdd, value: int) -> int:
+    """`scale_q31` of a value with nine bits and its headroom."""
+    if not step.narrow_cpu:
+        return scale_by_high_word((value << HEADROOM) - (step.fine_zero_point << HEADROOM), step.fine_multiplier)
+    value -= step.fine_zero_point
+    upper, lower = step.fine_multiplier >> _PLACES, step.fine_multiplier & ((1 << _PLACES) - 1)
+    return value * upper + ((value * lower + (1 << (_PLACES - 1))) >> _PLACES)
+
+
 def _add(step: UsualAdd) -> None:
     coarse, fine, target = (
         advance(step.coarse, step.row_start),
@@ -27,18 +38,19 @@ def _add(step: UsualAdd) -> None:
         advance(step.target, step.row_start),
     )
     offset = step.coarse_zero_point << (HEADROOM - 1)
-    fine_zero_point, fine_places = step.fine_zero_point, ~step.fine_shift
-    upper, lower = step.fine_multiplier >> _PLACES, step.fine_multiplier & ((1 << _PLACES) - 1)
-    multiplier, shift, zero_point = step.multiplier, step.shift, step.output_zero_point
-    for at in range(step.row_end - step.row_start):
-        # `scale_q31` of a value with nine bits, by a multiplier in two parts.
-        value = fine[at] - fine_zero_point
-        scaled = value * upper + ((value * lower + (1 << (_PLACES - 1))) >> _PLACES)
+    left = step.row_end - step.row_start
+    while True:
+        scaled = _scaled_fine(step, fine[0])
         if step.shifts_fine:
-            scaled = (((scaled + (scaled >> 31)) >> fine_places) + 1) >> 1
-        total = (coarse[at] << (HEADROOM - 1)) - offset + scaled
-        value = usual_output(total, multiplier, shift, zero_point, step.rounding, step.narrow_cpu)
-        target[at] = clamp(value, step.low, step.high)
+            scaled = ((scaled + (scaled >> 31)) >> ~step.fine_shift) + (1 - 2 * offset) >> 1
+        else:
+            scaled -= offset
+        total = (coarse[0] << (HEADROOM - 1)) + scaled
+        value = usual_output(total, step.multiplier, step.shift, step.output_zero_point, step.rounding, step.narrow_cpu)
+        target[0] = clamp(value, step.low, step.high)
+        coarse, fine, target, left = advance(coarse, 1), advance(fine, 1), advance(target, 1), left - 1
+        if not left:
+            break
 
 
 @variant(add)
@@ -47,7 +59,7 @@ def _usual_add(step: Step, cpu: Target, room: int) -> Step | None:
         return None
     constants = {
         "rounding": usual_rounding(step),
-        "narrow_cpu": not cpu.has_high_multiply,
+        "narrow_cpu": not (cpu.has_high_multiply and is_normal(step.number("fine_multiplier"))),
         "shifts_fine": step.number("fine_shift") < 0,
         "low": step.number("low"),
         "high": step.number("high"),

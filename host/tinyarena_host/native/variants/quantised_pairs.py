@@ -23,11 +23,12 @@ class Pairs(Sum, Aligned, Prelu):
     """Only the fields of the step's own kernel are there."""
 
     narrow_cpu: int
+    is_one_row: int
 
 
 @inline
 def _each_pair(step: Pairs, combine: Routine) -> None:
-    row = step.row_start
+    row = 0 if step.is_one_row else step.row_start
     while True:
         left_at, right_at = locate(step, row)
         left, right = advance(step.left, left_at), advance(step.right, right_at)
@@ -41,7 +42,7 @@ def _each_pair(step: Pairs, combine: Routine) -> None:
             if not count:
                 break
         row += 1
-        if row == step.row_end:
+        if step.is_one_row or row == step.row_end:
             break
 
 
@@ -101,7 +102,7 @@ def _tuned(step: Step, cpu: Target, kernel: Kernel, **constants: int) -> Step:
     multipliers = [step.number(name) for name in step.arguments if name.endswith("multiplier")]
     if step.number("shift") >= 0 or not all(map(is_normal, multipliers)):
         return on_few_axes(step, step.kernel)
-    constants |= {"narrow_cpu": not cpu.has_high_multiply, **integer_limits(step)}
+    constants |= {"narrow_cpu": not cpu.has_high_multiply, "is_one_row": step.rows == 1, **integer_limits(step)}
     # A half is the one aligning factor with no shift. On even values, nearly one and a shift give the same.
     halves: dict[str, int] = {}
     for side in ("left", "right"):

@@ -51,3 +51,14 @@ def specialise(step: Step, kernel: Kernel, constants: Mapping[str, int], **field
 def geometry_of(step: Step) -> Geometry:
     assert step.geometry is not None, "the kernel's record is no Window"
     return step.geometry
+
+
+def without_fields(step: Step, unused: set[str]) -> Step:
+    """An assembled routine keeps all fields of its record, and each costs time when the step starts."""
+    unused = unused - step.specialised
+    return replace(step, arguments={name: value for name, value in step.arguments.items() if name not in unused})
+
+
+def window_fields(step: Step) -> set[str]:
+    """Those that a layer does without if each output pixel reads just the input pixel in its own place."""
+    return geometry_of(step).fields().keys() - {"in_channels", "out_channels"}

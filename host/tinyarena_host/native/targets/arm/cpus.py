@@ -11,6 +11,7 @@ from tinyarena.kernels.fixed_point import scale_q31
 
 from ...emulators.loader import EmulatedLoader
 from ...emulators.unicorn import Core, UnicornLoader
+from ...link import LinkError
 from ...llvm.machine import Machine
 from ...runtime import integers, names
 from ...target import CycleRule, LlvmBoardTarget
@@ -18,7 +19,7 @@ from ...variants.products.soft_floats import multiply_add_by_parts
 from .events import EVENTS
 from .soft_floats_m0 import multiply_add_on_m0
 
-_THM_CALL, _THM_JUMP24 = 10, 30
+_THM_CALL, _THM_JUMP24, _THM_JUMP19 = 10, 30, 51
 
 
 def _patch_branch(code: bytearray, at: int, target: int) -> None:
@@ -28,6 +29,17 @@ def _patch_branch(code: bytearray, at: int, target: int) -> None:
     j1, j2 = (~(distance >> bit) & 1 ^ sign for bit in (23, 22))
     first, second = struct.unpack_from("<HH", code, at)
     first = first & 0xF800 | sign << 10 | distance >> 12 & 0x3FF
+    second = second & 0xD000 | j1 << 13 | j2 << 11 | distance >> 1 & 0x7FF
+    struct.pack_into("<HH", code, at, first, second)
+
+
+def _patch_conditional_branch(code: bytearray, at: int, target: int) -> None:
+    distance = target - at - 4
+    if not -(1 << 20) <= distance < 1 << 20:
+        raise LinkError("a conditional branch would span more than 1 MiB")
+    sign, j2, j1 = (distance >> bit & 1 for bit in (20, 19, 18))
+    first, second = struct.unpack_from("<HH", code, at)
+    first = first & 0xFBC0 | sign << 10 | distance >> 12 & 0x3F
     second = second & 0xD000 | j1 << 13 | j2 << 11 | distance >> 1 & 0x7FF
     struct.pack_into("<HH", code, at, first, second)
 
@@ -78,7 +90,7 @@ class Dsp(CortexM):
 
 COMMON: dict[str, Any] = {
     "library": names.GNU | names.ARM,  # which of the two it uses depends on the version of LLVM
-    "patches": {_THM_CALL: _patch_branch, _THM_JUMP24: _patch_branch},
+    "patches": {_THM_CALL: _patch_branch, _THM_JUMP24: _patch_branch, _THM_JUMP19: _patch_conditional_branch},
 }
 _THUMB2: dict[str, Any] = COMMON | {
     "library": COMMON["library"] | names.WITH_HIGH_MULTIPLY,

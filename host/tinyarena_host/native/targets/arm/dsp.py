@@ -16,7 +16,7 @@ from ...target import Target
 from ...variants.blocks import clamp_outputs
 from ...variants.columns import WALK_WORDS, Columns, column_at, gather_at_border, next_column, start_walk
 from ...variants.convolutions import BLOCK_ALLOWANCE, column_bytes, column_constants
-from ...variants.registry import geometry_of, specialise, variant
+from ...variants.registry import geometry_of, specialise, variant, window_fields, without_fields
 from ...variants.rounding import GENERAL, general_output
 from . import dsp_routines as routines
 from .cpus import Dsp
@@ -33,6 +33,7 @@ class Threes(Columns):
     is_clamped: int
     has_blocks: int
     has_singles: int
+    is_one_row: int  # whose column is the input as it lies
     has_whole_lines: int  # each line of the filter is whole groups
     # For `widen_window_code`, or zero.
     lines: int
@@ -172,6 +173,9 @@ def _single(step: Threes, column: Ints, target: Ints) -> None:
 
 
 def convolve(step: Threes) -> None:
+    if step.is_one_row:
+        _single(step, step.source, advance(step.target, step.channel_start))
+        return
     row = step.row_start
     if step.has_blocks:
         row = step.row_end - (1 if step.has_singles and (step.row_end - row) % PIXELS == 1 else 0)
@@ -205,6 +209,7 @@ def _on_smlad(step: Step, cpu: Target, room: int) -> Step | None:
     constants |= {
         "has_blocks": has_blocks,
         "has_singles": not has_blocks or (step.rows % PIXELS == 1 and step.rows <= _MOST_ROWS_WITH_SINGLES),
+        "is_one_row": step.rows == 1 and constants["is_flat"],
         "has_whole_lines": has_lines and line_bytes % 4 == 0,
         "lines": window.filter_height * is_small,
         "line_bytes": line_bytes,
@@ -212,11 +217,21 @@ def _on_smlad(step: Step, cpu: Target, room: int) -> Step | None:
         "dense_groups": groups,
         "has_fours": step.channels >= 4,
         "has_ones": step.channels % 4 > 0,
-        "is_aligned": window.in_channels % 4 == 0 or step.rows == 1,
+        "is_aligned": window.in_channels % 4 == 0 or (step.rows == 1 and step.view("source").offset % 4 == 0),
     }
     stream_bytes = GROUP_WORDS * column * has_blocks
     scratch = Scratch(stream_bytes + staged)
     stream, staging = View(scratch, np.dtype(np.int32)), View(scratch, np.dtype(np.int8), stream_bytes)
-    return replace(
-        specialise(step, convolve, constants, stream=stream, staging=staging, groups=groups), row_block=PIXELS
-    )
+    tuned = specialise(step, convolve, constants, stream=stream, staging=staging, groups=groups)
+    return without_fields(replace(tuned, row_block=PIXELS), _unused_fields(tuned))
+
+
+def _unused_fields(step: Step) -> set[str]:
+    unused = {"weights", "record_words", "group_inputs", "group_outputs"}
+    if step.number("is_flat"):
+        unused |= window_fields(step) | {"input_zero_point"}
+    if step.number("is_one_row"):
+        unused |= {"stream", "groups", "staging", "in_channels"}
+        if not step.number("is_clamped") and step.number("rounding") != GENERAL:
+            unused |= {"low", "high", "out_channels"}
+    return unused

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from tinyarena.kernels.subset import Ints, Values
 from ....graph import Array
 from ....program.steps import Constant, Step
 from ...intrinsics import advance, inline, noinline, stack_words
-from ..registry import geometry_of
+from ..registry import geometry_of, window_fields, without_fields
 
 Routine = Callable[..., Any]
 
@@ -173,7 +172,6 @@ def record_weights(step: Step) -> Array | None:
 
 
 def without_unused_fields(step: Step, *more: str) -> Step:
-    """An assembled routine keeps all fields of its record, and each costs time when the step starts."""
     unused = set(more)
     if step.number("form") != MATRICES:
         unused.add("matrices")
@@ -182,6 +180,5 @@ def without_unused_fields(step: Step, *more: str) -> Step:
     if step.arguments.get("scaling_after_bias"):
         unused |= {"scaling", "scaling_channel"}
     if step.number("is_flat"):
-        unused |= (geometry_of(step).fields().keys() - {"in_channels", "out_channels"}) | _WALK_FIELDS
-    unused -= step.specialised
-    return replace(step, arguments={name: value for name, value in step.arguments.items() if name not in unused})
+        unused |= window_fields(step) | _WALK_FIELDS
+    return without_fields(step, unused)
