@@ -5,15 +5,18 @@ import sys
 
 from tests.support import corpus
 
-from . import host, other_types, pico, qemu
+from . import cycles, host, other_types, pico, qemu
 from .models import MODELS
 from .report import misses
 
 PARTS = {
-    "instructions": qemu.instruction_table,
+    "records": cycles.records_table,
     "cycles": qemu.cycle_table,
+    "instructions": qemu.instruction_table,
     "types": other_types.products_table,
-    "exports": other_types.small_exports_table,
+    "release1": cycles.release_1_table,
+    "exports": cycles.exports_table,
+    "corpus": cycles.corpus_table,
     "streamed": qemu.streamed_table,
     "ram": qemu.ram_table,
     "pico": pico.pico_table,

@@ -1,12 +1,16 @@
 """Milliseconds on the emulated Pico, after a deploy to an empty board."""
 
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from tests.boards import Board, BoardFailure
 from tests.support import corpus
 from tinyarena_host import deploy
+from tinyarena_host.compiler.boards import BOARDS, fit_board
+from tinyarena_host.project.timing import time_on
 
-from .models import check_output, first_sample
+from .models import build_of, check_output, first_sample
 from .report import check, table
 
 # Each figure is in microseconds. A collection before each keeps one's garbage out of the next.
@@ -52,6 +56,20 @@ async def beside_a_task():
 """
 _TWO_CORE_TARGETS = ["mlperf_kws_int8", "person_detect_int8", "bench_mobilenet_v2"]
 _WAYS = ["model.invoke", "in_steps", "lambda: asyncio.run(model.invoke_async())"]
+_MOST_MILLISECONDS = {("mlperf_kws_int8", "ram"): 100, ("person_detect_int8", "file"): 310}
+_MOST_ASYNC_COST = 0.15
+_LONGEST_WAIT = 10
+_MOST_ERROR = 0.1
+
+
+class _Times(NamedTuple):
+    importing: float
+    loading: float
+    invoke: float
+    steps: float
+    invoke_async: float
+    longest_wait: float
+    predicted: float
 
 
 def _measure(board: Board, name: str, weights: str) -> list[int] | None:
@@ -79,6 +97,19 @@ def _deploy(board: Board, name: str, cores: int = 1) -> None:
     board.put_files({"input": first_sample(name)[0].tobytes()})
 
 
+def _predicted(name: str, weights: str) -> float:
+    """What `inspect --target pico` says, for either home of the weights."""
+    return 1000 * time_on(fit_board(build_of(name), BOARDS["pico"]).build, BOARDS["pico"], weights).seconds
+
+
+def _check_times(name: str, weights: str, times: _Times) -> None:
+    what = f"{name} with its weights in {weights} on the Pico"
+    check(f"the milliseconds of {what}", times.invoke, _MOST_MILLISECONDS.get((name, weights), math.inf))
+    check(f"the cost of invoke_async for {what}", times.invoke_async / times.invoke - 1, _MOST_ASYNC_COST)
+    check(f"the longest wait beside {what}", times.longest_wait, _LONGEST_WAIT)
+    check(f"the error of the prediction for {what}", abs(times.predicted / times.invoke - 1), _MOST_ERROR)
+
+
 def pico_table(names: Sequence[str]) -> None:
     rows = []
     with Board("pico") as board:
@@ -86,8 +117,11 @@ def pico_table(names: Sequence[str]) -> None:
             _deploy(board, name)
             for weights in ("ram", "file"):
                 if figures := _measure(board, name, weights):
-                    rows.append([name, weights, *(f"{micros / 1000:.1f}" for micros in figures)])
+                    times = _Times(*(micros / 1000 for micros in figures), _predicted(name, weights))
+                    _check_times(name, weights, times)
+                    rows.append([name, weights, *(f"{millis:.1f}" for millis in times)])
     headings = ["Model", "Weights", "Import", "Load", "`invoke()`", "`steps()`", "`invoke_async()`", "Longest wait"]
+    headings.append("`invoke()`, predicted")
     table("Milliseconds on the emulated Pico, at 125 MHz", headings, rows)
 
 

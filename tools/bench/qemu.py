@@ -11,6 +11,7 @@ from tinyarena_host.compiler import profiler
 from tinyarena_host.compiler.export import arena_of
 from tinyarena_host.compiler.footprint import measure_footprint, tensor_ram_bytes
 
+from .cycles import cycles_of
 from .models import GROUPS, MODELS, VISION_AND_WORDS, build_of, check_output, first_sample
 from .report import check, table
 
@@ -105,11 +106,8 @@ def instruction_table(names: Sequence[str]) -> None:
 
 
 def cycle_table(names: Sequence[str]) -> None:
-    def count(board: str, name: str) -> int:
-        return profiler.profile(build_of(name), ARCHS[board], [first_sample(name)[0]]).cycles
-
     targets = {board: (mean, math.inf) for board, mean in CYCLE_TARGETS.items()}
-    share_table("Estimated cycles, and their share of the peer's", "cycles", names, count, targets)
+    share_table("Estimated cycles, and their share of the peer's", "cycles", names, cycles_of, targets)
 
 
 def streamed_table(names: Sequence[str]) -> None:
