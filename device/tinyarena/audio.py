@@ -87,6 +87,10 @@ class Listener:
         """The smoothed score of each class of one of the models."""
         return self._detectors[detector].scores()
 
+    def inferences(self, detector: int = 0) -> int:
+        """How often one of the models has run since the last reset. When this rises, its outputs are new."""
+        return self._detectors[detector].inferences
+
     def status(self) -> "dict[str, Any]":
         """The last second or two: `level` and `peak` in dB, the `clipped` share, the `load`, and any `problem`."""
         from .diagnosis import status
@@ -190,20 +194,23 @@ class Detector:
         self._first_state = state = read_settings(model)
         classes = state[listening.CLASSES]
         output = model.outputs[0]
-        if not classes:
+        if not classes and not output.scale and output.dtype != "float32":
             raise ValueError("the model's first output is %s, which holds no scores" % output.dtype)
         self._model = model
         self._frames = Frames(model, frame)
+        self._words = [(name,) for name in _class_names(model, classes)]  # made now, so that a word allocates nothing
+        if not classes:  # an autoencoder or a regression, whose outputs the program reads
+            return
         self._output = output.data
         is_float = output.dtype == "float32"
         self._count_steps = model._helper("listening.count_steps:fi-") if is_float else None
         self._steps = bytearray(4 * classes) if is_float else output.data
         self._judge = model._helper("listening.judge_scores:i%sii" % ("i" if is_float else output._typecode))
         self._step_worth = (1 / listening.FLOAT_STEPS if is_float else output.scale or 1) / state[listening.SMOOTHING]
-        self._words = [(name,) for name in _class_names(model, classes)]  # made now, so that a word allocates nothing
 
     def reset(self) -> None:
         self._state = self._first_state[:]
+        self.inferences = 0
         self._totals = array("i", bytes(4 * len(self._words)))
         self._history = bytearray(4 * len(self._words) * self._state[listening.SMOOTHING])
         self._model.reset()
@@ -213,6 +220,9 @@ class Detector:
         if not self._frames.add(self._state):
             return ()
         self._model.invoke()
+        self.inferences += 1
+        if not self._words:
+            return ()
         if self._count_steps:
             self._count_steps(self._output, self._steps, len(self._words))
         fired = self._judge(self._state, self._steps, self._history, self._totals)

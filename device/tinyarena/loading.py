@@ -70,6 +70,8 @@ def _load(model: Model, path: "Any", weights: str, engine: str) -> tuple[int, st
     # Where the labels are, and the checksum's place and bytes, by which to tell later that the file is the same.
     span, at = file.attachment_span("labels"), file._field(fields.CHECKSUM)
     model._labels = span + (at, file.read(at, 4)) if span and span[1] else None
+    if file.attachment_span("task"):
+        model._labels = False
     rest = _allocate(model, file, weights, engine)
     if file.number(fields.INPUT_BAND):  # now, so that not even the first inference allocates
         from .feeding import Feeder

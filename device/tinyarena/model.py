@@ -25,7 +25,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from array import array
     from collections.abc import Callable, Coroutine, Generator
-    from typing import Any
+    from typing import Any, Literal
 
     from .arena_file import ArenaFile
 
@@ -47,7 +47,7 @@ class Model:
     _loader: "Any"  # None for the board's own
     _helpers: "dict[str, Any]"
     _flight: object  # the model itself while it computes; between slices, a token for the inference
-    _labels: bytes | tuple[int, int, int, bytes] | None
+    _labels: "bytes | tuple[int, int, int, bytes] | Literal[False] | None"  # False if it has no classes to name
     _ram: bytearray
     _constants: "Any"  # all of them, or the window that they pass through
     _constants_at: int

@@ -134,6 +134,8 @@ def _each_score(model: Model, tensor: Tensor) -> "Iterator[float]":
 
 
 def top(model: Model, count: int) -> "list[tuple[str | int, float]]":
+    if model._labels is False:
+        raise ValueError("the model was built to find anomalies or estimate numbers, not classes: read its outputs")
     model._claim()
     try:
         output, classes = model.outputs[0], sum(1 for _ in each_label(model))

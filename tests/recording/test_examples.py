@@ -1,4 +1,4 @@
-"""The tutorial and the counting example, as their pages describe them, on the emulated Pico."""
+"""The tutorial, and the counting and vibration examples, as their pages describe them, on the emulated Pico."""
 
 import os
 import re
@@ -14,11 +14,14 @@ from PIL import Image
 
 import tinyarena_host
 from examples.counting.scenes import FRAME, camera_frames
+from examples.vibration import motor
+from tests.sensors import test_examples as imitations
 from tests.support.requirements import require
 from tinyarena_host.cli import main
 
 ROOT = Path(__file__).parents[2]
 COUNTING = ROOT / "examples" / "counting"
+VIBRATION = ROOT / "examples" / "vibration"
 OPTIONS = {"detector": "fomo", "labels": COUNTING / "labels.txt", "pixel_range": (0, 1)}
 CAMERA = """
 FRAME = 160, 120, "grey"
@@ -29,12 +32,36 @@ def read():
 """
 
 
-def test_the_replay_counts_the_parts_that_were_drawn(get_board):
+def run_until_the_data_ends(board, script, sensor):
+    board.reset()
+    board.put_files({"script.py": script.read_bytes()})
+    board.run(sensor)
+    return board.run("try:\n import script\nexcept EOFError:\n pass")
+
+
+def test_the_scripts_count_the_parts_that_were_drawn(get_board):
     board, (frames, counts) = get_board("pico", package=False), zip(*camera_frames(4), strict=True)
     tinyarena_host.deploy(COUNTING / "counting.tflite", port=board.port, **OPTIONS)
     board.put_files({"frames.grey": b"".join(frames)})
     printed = board.run((COUNTING / "replay.py").read_text())
     assert printed.splitlines() == [f"{nuts} nuts, {bolts} bolts" for nuts, bolts in counts]
+    assert run_until_the_data_ends(board, COUNTING / "main.py", imitations.CAMERA) == printed
+
+
+def test_the_scripts_raise_the_alarm_for_each_fault_of_the_motor(get_board, tmp_path):
+    motor.write_both(tmp_path)
+    board, arena, recording = get_board("pico", package=False), tmp_path / "vibration.arena", tmp_path / "recording.csv"
+    tinyarena_host.build(VIBRATION / "vibration.tflite", arena, window=128, bands=8, normal=tmp_path / "normal.csv")
+    tinyarena_host.deploy(arena, port=board.port)
+    rows = np.loadtxt(recording, str, delimiter=",", skiprows=1)
+    fifo = np.rint(rows[:, :3].astype(float) * 8192).astype(">i2").tobytes()
+    board.put_files({"recording.csv": recording.read_bytes(), "fifo": fifo})
+    states = ["normal" if label == "normal" else "ALARM" for label in rows[:: motor.WINDOW, 3]]
+
+    replayed = board.run((VIBRATION / "replay.py").read_text()).split()
+    assert replayed[::2] == states
+    np.testing.assert_allclose(np.float32(replayed[1::2]), tinyarena_host.run(arena, recording).errors, rtol=1e-5)
+    assert run_until_the_data_ends(board, VIBRATION / "main.py", imitations.MPU_6050).split()[::2] == states
 
 
 def test_run_prints_the_objects_and_draws_them(tmp_path, capsys, monkeypatch):

@@ -21,6 +21,7 @@ from ..graph.errors import TinyArenaError
 from ..inputs.data import Recording, Samples
 from ..inputs.data.takes import FRAMES, READINGS, SOUND, SensorForm, make_folder, save_take
 from ..inputs.sensors.options import stored_options
+from ..inputs.sensors.tasks import task_of
 from .results import RunResult, result_of
 
 OnAnswer = Callable[[float, RunResult], None]  # told the seconds since the start, and one sample's result
@@ -47,7 +48,7 @@ def run_live(
     notes = take.notes()
     if save is not None and len(take.values):
         notes.append(f"What the model saw is in {save_take(take, Path(save))[0]}.")
-    if not answers.samples and sensor.form.kind != SOUND:
+    if not answers.samples and (sensor.form.kind != SOUND or task_of(build)):
         raise TinyArenaError(f"too few {sensor.form.kind} came for even one answer. Let it run for longer.")
     return answers.result(answers.samples, answers.words, notes)
 
@@ -95,7 +96,7 @@ class _Answers:
             )
             for index, tensor in enumerate(self._build.graph.outputs)
         ]
-        if self._form.kind == SOUND:
+        if self._form.kind == SOUND and not task_of(self._build):
             return RunResult(outputs, outputs, [], [], {self._name: words}, [*self._build.notes, *notes])
         return result_of(self._build, Samples([], [Recording(self._name, len(samples))], notes=notes), outputs)
 

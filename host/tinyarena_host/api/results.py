@@ -1,18 +1,19 @@
-"""What a model's outputs mean: the best class, the words heard, or the objects."""
+"""What a model's outputs mean: the best class, the words heard, the objects, or the reconstruction error."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..compiler.build import Build
-from ..graph import Array, Graph
+from ..graph import Array
 from ..inputs.data import Samples
+from ..inputs.sensors.anomalies import alarms_of, errors_of, gives_reconstruction
 from ..inputs.sensors.classes import Classes
 from ..inputs.sensors.clips import fired
 from ..inputs.sensors.elements import to_real
 from ..inputs.sensors.objects import Object, find_objects, is_detector
-
-_MOST_UNLABELLED_CLASSES = 128  # a longer row with no labels and no softmax is hardly a choice among classes
+from ..inputs.sensors.tasks import ANOMALY, CLASSES, MOST_UNLABELLED_CLASSES, task_of
+from ..project.options import BuildOptions
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class RunResult:
     heard: dict[str, list[tuple[float, str | int]]]  # for each long sound: when a listener would report which label
     notes: list[str]
     objects: list[list[Object]] = field(default_factory=list)  # each sample's; empty if the model is no detector
+    errors: list[float] = field(default_factory=list)  # each sample's reconstruction error, for an autoencoder
+    alarms: list[bool] = field(default_factory=list)  # whether each exceeds the threshold, if there is one
 
 
 def result_of(build: Build, samples: Samples, outputs: list[Array]) -> RunResult:
@@ -33,12 +36,16 @@ def result_of(build: Build, samples: Samples, outputs: list[Array]) -> RunResult
     notes = build.notes + samples.notes
     if is_detector(build):
         return RunResult(outputs, values, [], samples.files(), {}, notes, find_objects(build, outputs))
-    return RunResult(outputs, values, _top(build, values), samples.files(), _heard(build, samples, outputs[0]), notes)
+    result = RunResult(outputs, values, _top(build, values), samples.files(), _heard(build, samples, outputs[0]), notes)
+    if task_of(build) != ANOMALY or (gives_reconstruction(build) and not samples.inputs):  # a sensor's are not sent
+        return result
+    errors, alarms = errors_of(build, samples.inputs, outputs), alarms_of(build, outputs)
+    return replace(result, errors=errors.tolist(), alarms=[] if alarms is None else alarms.tolist())
 
 
 def _top(build: Build, values: list[Array]) -> list[tuple[str | int, float]]:
     classes = Classes.of(build)
-    if classes is None or not (classes.names or _looks_like_scores(build.graph)):
+    if classes is None or not (classes.names or _looks_like_scores(build)):
         return []
     rows = values[0].reshape(len(values[0]), -1)
     top: list[tuple[str | int, float]] = []
@@ -51,11 +58,10 @@ def _top(build: Build, values: list[Array]) -> list[tuple[str | int, float]]:
     return top
 
 
-def _looks_like_scores(graph: Graph) -> bool:
-    size = graph.outputs[0].size
-    return 1 < size <= _MOST_UNLABELLED_CLASSES or (
-        size > 1 and any(op.kind == "SOFTMAX" for op in graph.operators[-3:])
-    )
+def _looks_like_scores(build: Build) -> bool:
+    size, last = build.graph.outputs[0].size, [op.kind for op in build.graph.operators[-3:]]
+    is_said = "SOFTMAX" in last or BuildOptions.kept_in(build.attachments).task == CLASSES
+    return size > 1 and (size <= MOST_UNLABELLED_CLASSES or is_said)
 
 
 def _heard(build: Build, samples: Samples, scores: Array) -> dict[str, list[tuple[float, str | int]]]:

@@ -8,14 +8,15 @@ from collections import Counter
 
 import numpy as np
 
-from ..api.eval import AccuracyTooLow, Evaluation, eval
+from ..api.eval import AccuracyTooLow, AnyEvaluation, Evaluation, eval
+from ..api.figures import AnomalyEvaluation, RegressionEvaluation
 from ..inputs.declaring import SHARE
 from .common import printable, show_notes
 from .options import add_model_arguments, argument_type
 from .running import add_running_arguments, running_keywords, sample_progress
 from .tables import show_table
 
-HELP = "measure a classifier's accuracy on labelled data"
+HELP = "measure a classifier, an autoencoder or a regression on labelled data"
 
 _MOST_CLASSES = 24  # in a matrix that a terminal can show
 _MOST_CONFUSIONS = 15
@@ -38,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> None:
     keywords = running_keywords(arguments) | {"reset": arguments.reset, "min_accuracy": arguments.min_accuracy}
-    show = _show_json if arguments.json else _show_accuracy
+    show = _show_json if arguments.json else _show_figures
     try:
         with sample_progress() as progress:
             result = eval(arguments.model, arguments.dataset, progress=progress, **keywords)
@@ -48,12 +49,49 @@ def execute(arguments: argparse.Namespace) -> None:
     show(result)
 
 
-def _show_json(result: Evaluation) -> None:
-    print(json.dumps(vars(result), indent=2, default=np.ndarray.tolist))
+def _show_json(result: AnyEvaluation) -> None:
+    text = json.dumps(vars(result), default=np.ndarray.tolist)
+    print(json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2))  # JSON has no NaN
+
+
+def _show_figures(result: AnyEvaluation) -> None:
+    show_notes(result.notes)
+    if isinstance(result, AnomalyEvaluation):
+        _show_anomalies(result)
+    elif isinstance(result, RegressionEvaluation):
+        _show_errors(result)
+    else:
+        _show_accuracy(result)
+
+
+def _show_anomalies(result: AnomalyEvaluation) -> None:
+    by_file = "" if result.file_auc is None else f", or {result.file_auc:.4f} by each file's mean error"
+    print(f"Area under the ROC curve (AUC): {result.auc:.4f}{by_file}")
+    if result.threshold is not None:
+        print(
+            f"Above the threshold of {result.threshold:.6g}: {result.detected:.1%} of the anomalies, and "
+            f"{result.false_alarms:.1%} of the normal samples"
+        )
+    labels, errors, rows = np.array(result.expected), np.array(result.errors), []
+    for label, count in Counter(result.expected).most_common(_MOST_CLASSES):
+        chosen = np.flatnonzero(labels == label)
+        meaning = "anomaly" if result.is_anomaly[chosen[0]] else "normal"
+        alarms = [sum(result.alarms[index] for index in chosen)] if result.alarms else []
+        rows.append([label, meaning, count, f"{np.median(errors[chosen]):.4g}", *alarms])
+    print()
+    show_table(["Label", "Counts as", "Samples", "Median error", *["Alarms"] * bool(result.alarms)], rows)
+
+
+def _show_errors(result: RegressionEvaluation) -> None:
+    print(f"Samples: {len(result.files):,}")
+    print(f"Mean absolute error (MAE): {result.mae:.4g}")
+    print(f"Root mean square error (RMSE): {result.rmse:.4g}")
+    print(f"Largest error: {result.max_error:.4g}")
+    if result.r2 is not None:
+        print(f"R squared: {result.r2:.4f}")
 
 
 def _show_accuracy(result: Evaluation) -> None:
-    show_notes(result.notes)
     print(f"Accuracy: {result.accuracy:.1%} ({np.trace(result.confusion):,} of {len(result.expected):,})\n")
     classes = list(range(len(result.labels)))
     if len(classes) > _MOST_CLASSES:

@@ -67,6 +67,8 @@ def _show_result(result: RunResult, arguments: argparse.Namespace) -> None:
         print(printable(heading + _describe(result, index)))
     if len(result.files) > shown:
         print(f"... and {len(result.files) - shown:,} more samples")
+    if len(result.alarms) > 1:
+        print(f"The alarm was raised by {sum(result.alarms):,} of {len(result.alarms):,} samples.")
     for name, words in result.heard.items():
         found = ", ".join(f"{_name(label)} at {seconds:.2f} s" for seconds, label in words) or "nothing"
         print(printable(f"A listener would report {found}{f' in {name}' if len(result.heard) > 1 else ''}."))
@@ -95,6 +97,10 @@ def _describe(result: RunResult, index: int) -> str:
     if result.top:
         label, score = result.top[index]
         parts.insert(0, f"{_name(label)} {score:.4g}")
+    if result.errors:
+        verdict = ("ANOMALY, " if result.alarms[index] else "normal, ") if result.alarms else ""
+        reconstruction = parts if result.values[0][index].size > 1 else []
+        parts = [f"{verdict}error {result.errors[index]:.4g}", *reconstruction]
     return "   ".join(parts)
 
 

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from ..inputs.declaring import PATH, SWITCH, Kind, one_of, option, require
+from ..inputs.declaring import PATH, SHARE, SWITCH, Kind, one_of, option, require
 from ..inputs.sensors.objects import DETECTORS
 from ..inputs.sensors.options import SensorOptions
+from ..inputs.sensors.tasks import TASKS
 
 
 def _shape(shape: str | Sequence[int]) -> tuple[int, ...]:
@@ -78,6 +79,11 @@ class BuildOptions(SensorOptions):
     )
     softmax: bool | None = option(SWITCH, None, "turn the logits into probabilities")
     detector: str | None = option(one_of(*DETECTORS), "|".join(DETECTORS), "how the outputs become objects", kept=True)
+    task: str | None = option(
+        one_of(*TASKS), "|".join(TASKS), "what the outputs mean; anomaly gives the reconstruction error", kept=True
+    )
+    normal: str | None = option(PATH, "DATA", "set the threshold of an autoencoder's alarm from these normal inputs")
+    false_alarms: float | None = option(SHARE, "SHARE", "how much of that data may raise the alarm (default: 0.01)")
     max_ram: int | None = option(BYTES, "N", "the fastest plan whose whole heap fits in N, such as 96k", kept=True)
     least_ram: bool | None = option(SWITCH, None, "the plan with the least heap, weights streamed", kept=True)
     stream_input: bool | None = option(SWITCH, None, "keep only a few rows of the first input in RAM", kept=True)

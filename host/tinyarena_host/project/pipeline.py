@@ -24,15 +24,18 @@ from ..inputs.sensors.audio import OWN_MODEL, SPEECH, WAVEFORM, is_built_in
 from ..inputs.sensors.audio_frontend import as_frontend
 from ..inputs.sensors.equipment import sensor_equipment
 from ..inputs.sensors.pictures import picture_layout
+from ..inputs.sensors.tasks import ANOMALY, CLASSES, is_asked_for_error
 from ..inputs.sensors.wake_word import read_wake_word
 from ..passes.channels import remove_dead_channels
 from ..passes.constants import fold_constant_layers
 from ..passes.interface import adapt
 from ..passes.quantise import quantise
+from ..passes.reconstruction import with_error, with_float_input, without_error
 from ..passes.simplify import simplify
 from .fitting import with_chosen_plan
 from .options import BuildOptions
 from .outputs import describe_outputs
+from .threshold import threshold_from
 
 _NO_OPTIONS = BuildOptions()
 
@@ -67,7 +70,7 @@ def open_project(model: bytes, name: str, given: BuildOptions = _NO_OPTIONS) -> 
     model, labels = unpack(model, name, given.pick)
     if arena.is_arena(model):
         contents = arena.read_arena(model, name)
-        graph, attachments = contents.graph, contents.attachments
+        graph, attachments = without_error(contents.graph), contents.attachments
         graph.labels = attachments[LABELS].decode(errors="replace").split("\n") if attachments.get(LABELS) else []
     else:
         graph, attachments = read_model(model, name, given.signature), {}
@@ -94,6 +97,10 @@ def _settle_options(kept: BuildOptions, given: BuildOptions) -> tuple[BuildOptio
         kept = replace(kept, pixel_range=None, channel_order=None)
     if given.least_ram or given.max_ram is not None:
         kept = replace(kept, least_ram=None, max_ram=None)
+    if given.normal is not None and given.threshold is not None:
+        raise TinyArenaError("--normal works out the threshold that --threshold gives. Leave one of them out.")
+    if given.normal is not None or (given.task and given.task != (kept.task or CLASSES)):
+        kept = replace(kept, task=None, threshold=None, smoothing=None)
     options = kept.under(given)
     if options.stream_input and options.frontend:
         raise TinyArenaError("a Listener writes the model's whole input. Leave out --stream-input or --frontend.")
@@ -139,7 +146,10 @@ def finish(project: Project, archs: Sequence[str] = ()) -> Build:
         build = _equipped(project)
     trimmed = remove_dead_channels(fold_constant_layers(project.graph, evaluate), evaluate)
     if trimmed is not project.graph:
-        build = _equipped(replace(project, graph=trimmed))
+        project = replace(project, graph=trimmed)
+        build = _equipped(project)
+    if is_asked_for_error(build):
+        build = _giving_error(project)
     return with_chosen_plan(build, project.options, archs)
 
 
@@ -148,7 +158,24 @@ def _calibrated(project: Project, samples: Samples, build: Build) -> Project:
     graph.notes = list(dict.fromkeys([*project.graph.notes, *samples.notes, *graph.notes]))
     graph.labels = project.graph.labels
     options = _with_float_pixels(project.options) if samples.from_pictures else project.options
+    has_become_integer = graph.inputs[0].dtype != build.graph.inputs[0].dtype
+    if is_asked_for_error(build) and has_become_integer and not (options.integer_io or samples.from_pictures):
+        graph = with_float_input(graph)
     return replace(project, graph=graph, options=options, columns=samples.columns)
+
+
+def _giving_error(project: Project) -> Build:
+    """It comes after calibration, so that the threshold suits the very model that will run."""
+    options = replace(project.options, task=ANOMALY)
+    build = _equipped(replace(project, graph=with_error(project.graph, options.threshold), options=options))
+    if options.normal is None:
+        return build
+    samples = load_samples(options.normal, build, labelled=True, training=True)
+    threshold, notes = threshold_from(samples, options.normal, build, options.false_alarms)
+    project = replace(
+        project, options=replace(options, threshold=threshold), columns=project.columns or samples.columns
+    )
+    return _equipped(replace(project, graph=with_error(project.graph, threshold))).equipped(Equipment(notes=notes))
 
 
 def _equipped(project: Project) -> Build:

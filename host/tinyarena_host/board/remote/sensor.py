@@ -148,6 +148,7 @@ class Consumer:
             from tinyarena.audio import Listener
 
             self.listener = Listener(model, bits=8 * sample_bytes)
+            self.has_words, self.inferences = bool(self.listener.scores()), 0
         elif "FRAME" in scope:
             from tinyarena.frames import Frames
 
@@ -167,6 +168,9 @@ class Consumer:
         elif self.listener:
             for word in self.listener.feed(value):
                 tell("word", take.samples, word)
+            if not self.has_words and self.inferences != self.listener.inferences():
+                self.inferences = self.listener.inferences()
+                self.answer(take)
 
     def work(self, take: Take) -> bool:
         """A slice of an inference, so that readings go on meanwhile. False if there is nothing to do."""

@@ -21,6 +21,7 @@ from .audio_frontend import adapter_graph, choose_hop, inner_build, waveform_gra
 from .audio_library import finishing, levels_graph
 from .audio_speech import speech_graph
 from .options import SensorOptions
+from .tasks import task_of
 
 # Values of the option `frontend`, once a user's own feature model has been read.
 SPEECH = "speech"
@@ -48,6 +49,7 @@ def audio_equipment(build: Build, options: SensorOptions, own_frontend: Graph | 
             "Export it with its state inside, or leave out --frontend."
         )
     detector = Detector(build.graph.inputs[0], build.graph.outputs[0], build.labels, build.has_state)
+    detector = replace(detector, has_classes=not task_of(build))
     if recipe := options.recipe:
         frontend, hop = levels_graph(recipe), recipe.hop
         products = sum(step.macs for step in build.layout.program.steps)

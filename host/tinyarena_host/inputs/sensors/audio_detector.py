@@ -36,15 +36,16 @@ class Detector:
     labels: list[str]
     has_state: bool
     least_interval: float = 0  # seconds from one score to the next, unless the user says otherwise
+    has_classes: bool = True
 
     @property
     def classes(self) -> int:
         """0 if a listener cannot use the output."""
-        return self.scores.size if self.scores.dtype.name in _SCORE_TYPES else 0
+        return self.scores.size if self.has_classes and self.scores.dtype.name in _SCORE_TYPES else 0
 
     def helpers(self) -> list[Helper]:
         helpers = [Helper(listening.gather_samples, "iB--hh")]
-        if self.scores.dtype == np.float32:
+        if self.classes and self.scores.dtype == np.float32:
             helpers += [Helper(listening.count_steps, "fi-"), Helper(listening.judge_scores, "iiii")]
         elif self.classes:
             helpers.append(Helper(listening.judge_scores, f"i{typecode(self.scores.dtype)}ii"))

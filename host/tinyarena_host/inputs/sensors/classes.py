@@ -13,6 +13,7 @@ from ...graph.errors import TinyArenaError
 from ..data.labels import find_label
 from ..data.samples import Label
 from .options import stored_options
+from .tasks import task_of
 
 _MOST_LISTED = 12
 _CLASS_NUMBER = re.compile(r"(\d{1,6})(?:[.,]0*)?", re.ASCII)
@@ -29,6 +30,10 @@ class Classes:
 
     @classmethod
     def of(cls, build: Build) -> Classes | None:
+        return None if task_of(build) else cls.by_shape(build)
+
+    @classmethod
+    def by_shape(cls, build: Build) -> Classes | None:
         """None unless the first output is one row of scores, one score, or one class number."""
         output = build.graph.outputs[0]
         if output.size not in (1, *output.shape) or output.size == 0:
@@ -74,6 +79,14 @@ def match_labels(labels: list[Label], classes: Classes, notes: list[str]) -> tup
     if found is None:
         raise _unknown_labels(distinct, by_name, by_number, classes)
     return np.array([found[label] for label in labels], np.int64), classes
+
+
+def are_classes(labels: list[Label], classes: Classes) -> bool:
+    try:
+        match_labels(labels, classes, [])
+    except TinyArenaError:
+        return False
+    return True
 
 
 def _has_words(labels: list[Label]) -> bool:
