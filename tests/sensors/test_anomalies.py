@@ -164,6 +164,14 @@ def test_an_arena_keeps_its_alarm_and_can_be_given_another(size, dtype):
     assert tinyarena_host.run("m.arena", "test.npz", task="regression").outputs[0].shape == (40, 1, size)
 
 
+def test_labels_in_the_names_of_files_as_mlperfs_clips_have_them():
+    _, errors, labels = autoencoder()
+    Path("test").mkdir()
+    for index, (row, label) in enumerate(zip(np.load("test.npz")["in0"], labels, strict=True)):
+        np.save(f"test/{('normal', 'anomaly')[label]}_id_01_{index:08}.npy", row)
+    assert tinyarena_host.eval("m.tflite", "test").auc == pytest.approx(area_by_trapezoids(errors, labels))
+
+
 def test_later_data_is_matched_to_the_columns_of_the_normal_data():
     _, errors, _ = autoencoder(4)
     np.savetxt("normal.csv", np.load("normal.npz")["in0"], delimiter=",", header="a,b,c,d", comments="")

@@ -50,7 +50,8 @@ def read_npz(
         listed = ", ".join(f"{key} has {count}" for key, count in zip(keys.inputs, counts, strict=True))
         raise TinyArenaError(f"the arrays in {path} differ in their number of samples: {listed}. Make them equal.")
     labels = _named(_labels(classes, counts[0]), class_names, names)
-    return Samples(inputs, [Recording(str(path), counts[0])], labels, notes, columns=columns)
+    recordings, targets = [Recording(str(path), counts[0])], _targets(classes, counts[0])
+    return Samples(inputs, recordings, labels, notes, columns=columns, targets=targets)
 
 
 def sample_shape(path: Source) -> Shape:

@@ -159,6 +159,8 @@ def _join(parts: list[Samples], columns: Names | None) -> Samples:
         shown = list(dict.fromkeys([*reversed(kinds.values()), *notes]))[:_MOST_NOTES]
         notes = [*shown, f"There are {len(notes) - _MOST_NOTES} more notes on other files."]
     is_labelled = all(part.labels for part in parts)
+    targets = [part.targets for part in parts if part.targets is not None]
+    has_targets = len(targets) == len(parts) and len({rows.shape[1] for rows in targets}) == 1
     return Samples(
         [np.concatenate(arrays) for arrays in zip(*(part.inputs for part in parts), strict=True)],
         [recording for part in parts for recording in part.recordings],
@@ -166,4 +168,5 @@ def _join(parts: list[Samples], columns: Names | None) -> Samples:
         notes,
         any(part.from_pictures for part in parts),
         columns,
+        np.concatenate(targets) if has_targets else None,
     )

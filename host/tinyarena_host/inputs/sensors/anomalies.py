@@ -11,7 +11,7 @@ from ..data.labels import plain
 from ..data.samples import Label
 from .elements import to_real
 
-NORMAL_WORDS = ("normal", "ok", "good", "healthy", "nominal")
+_NORMAL_WORDS = ("normal", "ok", "good", "healthy", "nominal")
 _ANOMALY_WORDS = ("anomaly", "anomalies", "anomalous", "abnormal")
 _PAIRS = (("0", "1"), ("1", "-1"), ("false", "true"))  # scikit-learn's detectors give an outlier -1
 
@@ -19,10 +19,11 @@ _PAIRS = (("0", "1"), ("1", "-1"), ("false", "true"))  # scikit-learn's detector
 def normal_among(labels: list[Label]) -> Array | None:
     """Whether each label means normal. None if nothing tells."""
     texts = {label: str(label).strip().removesuffix(".0").lower() for label in set(labels)}
-    if any(plain(text) in NORMAL_WORDS for text in texts.values()):
-        return np.array([plain(texts[label]) in NORMAL_WORDS for label in labels])
-    if any(plain(text) in _ANOMALY_WORDS for text in texts.values()):
-        return np.array([plain(texts[label]) not in _ANOMALY_WORDS for label in labels])
+    firsts = {label: plain(text).partition(" ")[0] for label, text in texts.items()}  # as of normal_id_01
+    if any(word in _NORMAL_WORDS for word in firsts.values()):
+        return np.array([firsts[label] in _NORMAL_WORDS for label in labels])
+    if any(word in _ANOMALY_WORDS for word in firsts.values()):
+        return np.array([firsts[label] not in _ANOMALY_WORDS for label in labels])
     for normal, other in _PAIRS:
         if normal in texts.values() and set(texts.values()) <= {normal, other}:
             return np.array([texts[label] == normal for label in labels])
