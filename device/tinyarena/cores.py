@@ -15,43 +15,61 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_ENDING_MS = 2  # a thread ends in 0.1 ms, but nothing says when it has
+FIRST_SAFE_FIRMWARE = (1, 25)  # before it, a write to flash hangs once a soft reset has followed a thread
+
+_STACK_BYTES = 4096
+_ENDING_MICROSECONDS = 2000  # a thread ends in 100, but nothing says when it has
+
+_holders: "set[_Worker]" = set()  # of the core. One at most, but a callback can start one while another stops.
 
 
 class _Worker:
     """It does not refer to its model, so one that is dropped without `close` still gives its RAM back."""
-
-    holder: "_Worker | None" = None  # of the core
 
     def __init__(self, run: "Any", mail: "array[int]") -> None:
         self._run, self._mail = run, mail
         self._dismissal = array("i", [DISMISS])
 
     def start(self) -> None:
-        from _thread import start_new_thread
+        from _thread import stack_size, start_new_thread
 
-        if _Worker.holder:
-            _Worker.holder.stop()
-        _Worker.holder, mail = self, self._mail
-        mail[WORKER_WANTED] = 1
+        release_core()
+        mail = self._mail
+        arguments = array("i", [SERVE]), mail, mail, mail, mail, mail
+        _holders.add(self)
+        users_size = stack_size(_STACK_BYTES)
         try:
-            start_new_thread(self._run, (array("i", [SERVE]), mail, mail, mail, mail, mail))
+            # A thread that finds no room for its stack keeps the core until a reset. `clear` frees a list at once.
+            ([0] * (_STACK_BYTES // 4 + 32)).clear()
+            mail[WORKER_WANTED] = 1
+            start_new_thread(self._run, arguments)
         except BaseException:
             self.stop()
             raise
+        finally:
+            stack_size(users_size)
 
     def stop(self) -> None:
-        if _Worker.holder is self:
+        if self in _holders:
             mail = self._mail
             self._run(self._dismissal, mail, mail, mail, mail, mail)
-            time.sleep_ms(_ENDING_MS)  # type: ignore[attr-defined]
-            _Worker.holder = None
+            time.sleep_us(_ENDING_MICROSECONDS)  # type: ignore[attr-defined]
+            _holders.discard(self)
+
+
+def release_core() -> None:
+    """The model that has it takes it again for its next inference."""
+    for worker in tuple(_holders):
+        worker.stop()
 
 
 def lend_core(model: "Any") -> None:
     """The model's methods are shadowed on the instance, so that other models pay nothing for this."""
     if sys.platform != "rp2":
         _do_without(model, "MicroPython has no second core here")
+        return
+    if sys.implementation.version[:2] < FIRST_SAFE_FIRMWARE:
+        _do_without(model, "a thread can hang MicroPython before 1.25")
         return
     mail = model._cursor = model._cursor + array("i", [0] * MAIL_WORDS)
     worker = _Worker(model._run, mail)
@@ -60,8 +78,13 @@ def lend_core(model: "Any") -> None:
         if model.cores == 2 and not mail[WORKER_WANTED]:
             try:
                 worker.start()
-            except (ImportError, MemoryError, OSError):
-                _do_without(model, "the second is taken, or there is no room for its thread")
+            except MemoryError:
+                _do_without(model, "there is no room for a thread")
+            except ImportError:
+                _do_without(model, "this firmware has no threads")
+            except OSError:
+                if not _holders:  # or else a callback's model was quicker, this once
+                    _do_without(model, "the second is taken")
 
     def begin(pace: int) -> None:
         Model._begin(model, pace)
@@ -75,9 +98,11 @@ def lend_core(model: "Any") -> None:
             raise
 
     def close() -> None:
-        Model.close(model)
-        worker.stop()
-        worker._run = None
+        try:
+            Model.close(model)
+        finally:
+            worker.stop()
+        worker._run, model.cores = None, 1
 
     model._begin, model._advance, model.close, model.cores = begin, advance, close, 2
     claim()
@@ -85,4 +110,4 @@ def lend_core(model: "Any") -> None:
 
 def _do_without(model: "Any", cause: str) -> None:
     model.cores = 1
-    print("tinyarena: using one core, as " + cause)
+    print("tinyarena: using one core, as", cause)

@@ -55,8 +55,8 @@ def deploy(
         installation = Installation(session, build, arch, session.absolute(path), in_place)
         installation.run(program)
         notes = [*installation.notes, *session.cautions(), *camera_notes(build.graph, stored_options(build))]
-        if build.layout.program.has_shared_steps and session.platform != "rp2":
-            notes.append("the model runs on one core, as only an RP2040 or RP2350 lends a second. Use --cores 1.")
+        if build.layout.program.has_shared_steps and session.why_one_core:
+            notes.append(f"the model runs on one core, as {session.why_one_core}.")
     sent_bytes, rebuilt = installation.storage.sent_bytes, installation.rebuilt
     return DeployResult(session.repl.name, path, "native" if arch else "python", arch, sent_bytes, rebuilt, notes)
 

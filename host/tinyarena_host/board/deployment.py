@@ -178,7 +178,9 @@ class Installation:
 
     def _self_test(self, path: str, place: str, install_as: str | None = None) -> None:
         """A soft reset loses the user's globals, so it comes only if the heap as it is turns out not to do."""
-        use_package(self._session, self._staging.import_folder, needs_empty_heap=False)
+        # Only a reset takes the second core from a thread of the user's, and the test must run on both.
+        needs_core = self._models[path].build.layout.program.has_shared_steps and not self._session.why_one_core
+        use_package(self._session, self._staging.import_folder, needs_empty_heap=needs_core)
         try:
             self_test(self._session, self._models[path], place, install_as)
         except BoardRaised as error:

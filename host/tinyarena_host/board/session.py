@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from tinyarena.cores import FIRST_SAFE_FIRMWARE
+
 from .. import native
 from ..compiler.build import check_engine
 from ..graph.errors import TinyArenaError
@@ -59,6 +61,7 @@ class Session:
         self.restarts_program = False
         self.is_fresh = False  # whether the heap holds nothing but boot.py's and ours
         self.has_imported = False  # whether the user's code has imported the device package
+        self.has_lent_core = False  # whether a model of the user's may have the second core
         self.clean_up: Callable[[], None] | None = None  # runs at the end, whatever has happened
 
     def open(self) -> None:
@@ -73,7 +76,8 @@ class Session:
     def _describe(self) -> None:
         self.link.need("probe")
         (name, version, self.machine, self.platform, self._abi), state = self.link.call("describe")
-        self.home, self.path, self.has_imported = state
+        self.home, self.path, self.has_imported, self.has_lent_core = state
+        self._version = version
         self.firmware = f"MicroPython {'.'.join(map(str, version))}"
         if name != "micropython" or version < _OLDEST_FIRMWARE or self._abi & 0xFF != _MPY_VERSION:
             raise TinyArenaError(
@@ -84,7 +88,7 @@ class Session:
     def restart(self) -> None:
         """A soft reset, after which only the agent is loaded."""
         self.repl.soft_reset()
-        self.is_fresh, self.has_imported = True, False
+        self.is_fresh, self.has_imported, self.has_lent_core = True, False, False
         if not self.link.start():
             raise TinyArenaError("the board has almost no free RAM. See that boot.py does not fill the heap.")
 
@@ -120,6 +124,14 @@ class Session:
         if self._abi >> 10 & 15:
             return f"tinyarena has no machine code that this firmware can load ({self.machine})"
         return "this firmware was built without native code"
+
+    @property
+    def why_one_core(self) -> str | None:
+        if self.platform != "rp2":
+            return "only an RP2040 or RP2350 lends a second. Use --cores 1"
+        if self._version < FIRST_SAFE_FIRMWARE:
+            return f"a thread can hang {self.firmware}. Install 1.25 or later, or use --cores 1"
+        return None
 
     def choose_arch(self, engine: str, notes: list[str]) -> str | None:
         """None for the python engine. Adds a note if the user did not ask for that."""

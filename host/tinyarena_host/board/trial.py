@@ -130,7 +130,7 @@ def check_ram(session: Session, candidate: Candidate, homes: tuple[str, ...] = (
 def use_package(session: Session, folder: str | None, needs_empty_heap: bool) -> None:
     """Get ready to import the installed package, or the staged one in `folder`."""
     # An ESP32 frees executable memory only in a reset.
-    if needs_empty_heap or (folder and session.has_imported) or session.platform == "esp32":
+    if needs_empty_heap or (folder and session.has_imported) or session.platform == "esp32" or session.has_lent_core:
         session.restart()
     if folder:
         session.link.call("load", data=f"sys.path.insert(0, {folder!r})".encode())

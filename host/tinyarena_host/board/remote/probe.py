@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def describe() -> "Any":
     about = sys.implementation
     machine, abi = getattr(about, "_machine", sys.platform), getattr(about, "_mpy", 0)
-    state = os.getcwd(), sys.path, "tinyarena" in sys.modules
+    state = os.getcwd(), sys.path, "tinyarena" in sys.modules, "tinyarena.cores" in sys.modules
     return (about.name, about.version[:3], machine, sys.platform, abi), state
 
 
