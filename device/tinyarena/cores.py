@@ -18,13 +18,16 @@ if TYPE_CHECKING:
 FIRST_SAFE_FIRMWARE = (1, 25)  # before it, a write to flash hangs once a soft reset has followed a thread
 
 _STACK_BYTES = 4096
-_ENDING_MICROSECONDS = 2000  # a thread ends in 100, but nothing says when it has
-
-_holders: "set[_Worker]" = set()  # of the core. One at most, but a callback can start one while another stops.
+# A thread ends in 100, but nothing says when it has. A longer sleep would use the firmware's soft timers, which a soft
+# reset leaves broken if a thread of the user's was sleeping.
+_ENDING_MICROSECONDS = 1000
 
 
 class _Worker:
     """It does not refer to its model, so one that is dropped without `close` still gives its RAM back."""
+
+    holder: "_Worker | None" = None  # of the core
+    is_changing = False  # a callback that runs a model meanwhile does without the core, that once
 
     def __init__(self, run: "Any", mail: "array[int]") -> None:
         self._run, self._mail = run, mail
@@ -33,34 +36,35 @@ class _Worker:
     def start(self) -> None:
         from _thread import stack_size, start_new_thread
 
-        release_core()
-        mail = self._mail
-        arguments = array("i", [SERVE]), mail, mail, mail, mail, mail
-        _holders.add(self)
-        users_size = stack_size(_STACK_BYTES)
+        if _Worker.is_changing:
+            return
+        mail, users_size = self._mail, stack_size(_STACK_BYTES)
+        _Worker.is_changing = True
         try:
+            if _Worker.holder:
+                _Worker.holder.stop()
+            arguments = array("i", [SERVE]), mail, mail, mail, mail, mail
             # A thread that finds no room for its stack keeps the core until a reset. `clear` frees a list at once.
             ([0] * (_STACK_BYTES // 4 + 32)).clear()
-            mail[WORKER_WANTED] = 1
+            _Worker.holder, mail[WORKER_WANTED] = self, 1
             start_new_thread(self._run, arguments)
         except BaseException:
             self.stop()
             raise
         finally:
+            _Worker.is_changing = False
             stack_size(users_size)
 
     def stop(self) -> None:
-        if self in _holders:
-            mail = self._mail
-            self._run(self._dismissal, mail, mail, mail, mail, mail)
-            time.sleep_us(_ENDING_MICROSECONDS)  # type: ignore[attr-defined]
-            _holders.discard(self)
-
-
-def release_core() -> None:
-    """The model that has it takes it again for its next inference."""
-    for worker in tuple(_holders):
-        worker.stop()
+        run, mail, was_changing = self._run, self._mail, _Worker.is_changing
+        _Worker.is_changing = True
+        try:
+            if _Worker.holder is self:
+                run(self._dismissal, mail, mail, mail, mail, mail)
+                time.sleep_us(_ENDING_MICROSECONDS)  # type: ignore[attr-defined]
+                _Worker.holder = None
+        finally:
+            _Worker.is_changing = was_changing
 
 
 def lend_core(model: "Any") -> None:
@@ -83,8 +87,14 @@ def lend_core(model: "Any") -> None:
             except ImportError:
                 _do_without(model, "this firmware has no threads")
             except OSError:
-                if not _holders:  # or else a callback's model was quicker, this once
-                    _do_without(model, "the second is taken")
+                _do_without(model, "the second is taken")
+
+    def take(source: "Any") -> None:
+        try:
+            Model._take(model, source)
+        except BaseException:
+            worker.stop()
+            raise
 
     def begin(pace: int) -> None:
         Model._begin(model, pace)
@@ -104,7 +114,7 @@ def lend_core(model: "Any") -> None:
             worker.stop()
         worker._run, model.cores = None, 1
 
-    model._begin, model._advance, model.close, model.cores = begin, advance, close, 2
+    model._take, model._begin, model._advance, model.close, model.cores = take, begin, advance, close, 2
     claim()
 
 

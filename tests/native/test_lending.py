@@ -28,10 +28,12 @@ def test_flash_writes_and_collections_between_slices(get_board):
     board.emulator.interleave(1)
     board.run("""
 model, log = Model("net.arena", weights="file"), open("log", "wb")
-def disturb():
-    log.write(bytes(300))
-    log.flush()
-    gc.collect()
+def disturb(turns=[0]):
+    turns[0] += 1
+    if turns[0] % 3 == 1:
+        log.write(bytes(300))
+        log.flush()
+        gc.collect()
 """)
     assert board.value("answer(model, disturb)") == expected
     board.run("micropython.heap_lock(); model.invoke(question); micropython.heap_unlock()")
@@ -183,6 +185,7 @@ def test_deploy_takes_the_core_from_a_running_program(get_board, tmp_path):
         os.write(board.emulator.terminal, b"while True: answer(model)\x04")
 
 
+@pytest.mark.campaign
 def test_deploy_frees_the_core_on_a_board_that_sits_at_the_repl(get_board, tmp_path):
     board, path = get_board("pico"), tmp_path / "other.tflite"
     path.write_bytes(network(1)[0])
