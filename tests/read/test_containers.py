@@ -43,6 +43,9 @@ def zipped(**members):
         array(RELU, "alignas(16) const uint8_t g_model[MODEL_SIZE] DATA_ALIGN __attribute__((aligned(8))) =", str),
         array(RELU, "constexpr signed char m[]", lambda value: str(value - 256 * (value > 127))),
         f'/* {array(TANH)} */\n#ifndef M\n#define M {{1, 2}}\n#include "a//b.h"\n{array(RELU)}#endif // ü',
+        array(RELU, "const std::array<uint8_t, 99> model = {").replace("};", "}};"),
+        array(RELU, "std::vector<uint8_t> model"),
+        array(RELU, "").strip("{ };\n"),
         array(RELU).replace(",\n", ", /* a, b } */ // 0x00,\n"),
         array(bytes(40), "char input[] =") + "float means[] = {0.5f, 2};\nnamespace n {\n" + array(RELU) + "}",
     ],
@@ -77,7 +80,7 @@ def test_names_in_appended_metadata(members):
     "data",
     [
         zipped(**{"a/first.tflite": RELU, "b/second.tflite": TANH}),
-        (array(RELU, "char first[] =") + array(TANH, "char second[] =")).encode(),
+        (array(RELU, "char first[] =") + array(TANH, "std::vector<char> second")).encode(),
     ],
     ids=["zip", "source"],
 )

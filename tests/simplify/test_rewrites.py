@@ -260,6 +260,24 @@ def test_flattening_in_nchw_order_reorders_the_weights(dtype):
     assert net.check(net.layer("FULLY_CONNECTED", (1, 5), x, (5, 24))) == ["FULLY_CONNECTED"]
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_transpose_passes_elementwise_operators_on_its_way_to_several_heads(dtype):
+    net = Net(dtype)
+    x = net.reshape(net.transpose(net.input(1, 2, 3, 4), TO_NCHW), 1, 24)
+    x = net.op("RELU", x.shape, net.op("SUB", x.shape, net.constant(24), x), rescaled=True)
+    x = net.op("MUL", x.shape, x, net.constant(1))
+    assert "TRANSPOSE" not in net.check(*(net.layer("FULLY_CONNECTED", (1, size), x, (size, 24)) for size in (2, 5)))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_a_dense_layer_gives_a_decoder_its_channels_last(dtype, is_shared):
+    net = Net(dtype)
+    flat = net.layer("FULLY_CONNECTED", (1, 24), net.input(1, 5), (24, 5))
+    image = net.convolve(net.transpose(net.reshape(flat, 1, 4, 2, 3), TO_NHWC))
+    assert ("TRANSPOSE" in net.check(image, *[flat] * is_shared)) == is_shared
+
+
 @pytest.mark.parametrize(("axes", "shape", "remaining"), [([2, 3], (2, 4), 1), ([3], (2, 4, 2), 2)])
 def test_global_pooling_in_nchw_needs_no_transpose(axes, shape, remaining):
     net = Net("float32")

@@ -9,8 +9,9 @@ from ..graph.limits import Damaged
 
 _COMMENT_OR_STRING = re.compile(rb'//[^\n]*|/\*.*?(?:\*/|\Z)|("(?:[^"\\\n]|\\.)*"?)', re.S)
 _DIRECTIVE = re.compile(rb"^[ \t]*#[^\n]*", re.M)
-_INITIALISER = re.compile(rb"(?:=|\])\s*\{([^{}]*)(\}?)")
-_NAME = re.compile(rb"(\w+)\s*\[[^\[\];]*\]?[^\[\];]*$")
+_INITIALISER = re.compile(rb"\{([^{}]*)(\}?)")
+_NAME = re.compile(rb"\b(\w+)\s*(?:\[[^\[;]*|[=\s{]*)$")
+_BARE_LIST = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?=0[xX][0-9a-fA-F]{2},)")
 _NUMBERS = re.compile(rb"\{\s*(?:(?:0[xX][0-9a-fA-F]{1,2}|-?\d{1,3})[uU]?\s*,\s*){8}")
 _MOST_DECLARATION_BYTES = 300
 _SPELLINGS = {
@@ -26,6 +27,8 @@ def as_source(data: bytes) -> bytes | None:
     """Without comments and directives, if the data is text that holds an array of numbers."""
     if data[:2] in (b"\xff\xfe", b"\xfe\xff"):  # as PowerShell saves the output of xxd
         data = data.decode("utf-16", errors="replace").encode()
+    if bare := _BARE_LIST.match(data):  # as xxd writes what comes through a pipe, for an #include between braces
+        data = b"{%b}" % data[bare.end() :]
     if b"\0" in data[:4096] or b"{" not in data:
         return None
     source = _DIRECTIVE.sub(b"", _COMMENT_OR_STRING.sub(lambda match: match[1] or b" ", data))
@@ -38,7 +41,7 @@ def byte_arrays(source: bytes) -> Iterator[tuple[str, bytes]]:
         if not match[2] and _NUMBERS.match(source, match.start(1) - 1):
             raise Damaged("its last array has no end")
         if len(match[1]) >= 16 and (values := _bytes_of(match[1])):
-            name = _NAME.search(source[max(match.start() - _MOST_DECLARATION_BYTES, 0) : match.start() + 1])
+            name = _NAME.search(source[max(match.start() - _MOST_DECLARATION_BYTES, 0) : match.start()])
             yield name[1].decode() if name else "array", values
 
 

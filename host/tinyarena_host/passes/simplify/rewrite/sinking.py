@@ -10,14 +10,13 @@ from ....graph.operands import axis_in, named_axes, new_constant, present, same_
 from ....ops.rearrange import order_of
 from ....ops.registry import Trait, has
 from .editor import Editor, like, reshape
-from .layout import moves_nothing, transpose, transposer
+from .layout import MOST_READERS, moves_nothing, transpose, transposer
 
 _REDUCTIONS = ("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN")
 # The operands of each that have an entry for every axis.
 _BY_AXIS = {kind: ["margins"] for kind in ("PAD", "PADV2", "MIRROR_PAD")}
 _BY_AXIS |= {"SLICE": ["start", "sizes"], "STRIDED_SLICE": ["start", "end", "strides"], "TILE": ["multiples"]}
 _EDGE_MASKS = ("begin_mask", "end_mask")
-_MOST_READERS = 16
 
 
 def sink_transpose(editor: Editor, op: Operator) -> list[Operator] | None:
@@ -73,7 +72,7 @@ def _may_sink(editor: Editor, first: Operator) -> bool:
     readers = editor.readers(first.output)
     if editor.is_end(first.output) or not _puts_channels_first(first.source.shape, order_of(first)):
         return False
-    return len(readers) <= _MOST_READERS and all(op.kind == "TRANSPOSE" or _data_operands(op) for op in readers)
+    return len(readers) <= MOST_READERS and all(op.kind == "TRANSPOSE" or _data_operands(op) for op in readers)
 
 
 def _puts_channels_first(shape: Shape, order: list[int]) -> bool:
@@ -146,7 +145,7 @@ def _permuted_for_free(editor: Editor, tensor: Tensor, order: list[int], steps: 
     elif spreader and (small := _permuted_for_free(editor, spreader.source, order, steps)):
         steps.append(Operator(spreader.kind, [small, new_constant(result.shape)], [result]))
     else:  # a model's input may have been transposed for its first layer
-        others = (op.output for op in editor.readers(tensor)[:_MOST_READERS] if op.kind == "TRANSPOSE")
+        others = (op.output for op in editor.readers(tensor)[:MOST_READERS] if op.kind == "TRANSPOSE")
         made = filter(None, (transposer(editor, other) for other in others))
         return next((op.output for op in made if op.source is tensor and order_of(op) == order), None)
     return result
