@@ -4,6 +4,7 @@ import copy
 import io
 import json
 import struct
+import zipfile
 import zlib
 
 import flatbuffers
@@ -170,6 +171,24 @@ def _damage_message(message, random):
         setattr(message, field.name, _other(value, random))
 
 
+def _damage_container(data, random):
+    """One member of a zip, with its checksum put right. A Keras file describes its layers in JSON."""
+    if not data.startswith(b"PK"):
+        return _damage_bytes(data, random)
+    result = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(result, "w") as new:
+        chosen = random.choice(old.namelist())
+        for name in old.namelist():
+            content = old.read(name)
+            if name == chosen == "config.json":
+                _damage_tree(document := json.loads(content), random, keeps_types=False)
+                content = json.dumps(document)
+            elif name == chosen:
+                content = _damage_bytes(content, random)
+            new.writestr(zipfile.ZipInfo(name), content)
+    return result.getvalue()
+
+
 def _damage_arena(data, random):
     """With the checksum put right, as if a faulty tool had written the file."""
     if random.random() < 0.2:
@@ -192,4 +211,6 @@ _BY_FIELDS = dict.fromkeys(("tflite", "circle", "rare"), _damage_tflite) | {
     "graphdef": _damage_graphdef,
     "onnx": _damage_onnx,
     "arena": _damage_arena,
+    "container": _damage_container,
+    "keras": _damage_container,
 }

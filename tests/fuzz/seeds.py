@@ -22,6 +22,8 @@ QUANTISED = {"int8": ("int8", "int32"), "uint8": ("uint8", "int32"), "int16": ("
 def seed_files(file_format):
     if file_format in FOREIGN_BUILDERS:
         return list(FOREIGN_BUILDERS[file_format].sample_files().values())
+    if file_format == "keras":
+        return [(USER_MODELS / "keras_file.keras").read_bytes()]
     makers = {"tflite": _tflite, "circle": _circle, "onnx": _onnx, "arena": _arena}
     return (makers | {"container": _containers, "rare": _rare})[file_format]()
 
@@ -45,7 +47,11 @@ def _containers():
     with zipfile.ZipFile(stream, "w") as archive:
         archive.writestr(zipfile.ZipInfo("sketch/model.cpp"), source)
         archive.writestr(zipfile.ZipInfo("sketch/model_settings.cpp"), 'char* kCategoryLabels[] = {"a", "b", "c"};')
+    with zipfile.ZipFile(exported := io.BytesIO(), "w") as archive:
+        for name in ("torch_cnn.onnx", "torch_cnn.onnx.data"):
+            archive.writestr(zipfile.ZipInfo(name), (ONNX_EXPORTS / name).read_bytes())
     return [
+        exported.getvalue(),
         source,
         stream.getvalue(),
         *((USER_MODELS / name).read_bytes() for name in ("model_zip.zip", "yolo_names.tflite")),

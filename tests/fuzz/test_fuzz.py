@@ -9,11 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.requirements import require
+from tests.support.requirements import require, require_tensorflow
 
 FORMATS = ("tflite", "circle", "graphdef", "mindspore", "onnx", "arena", "container", "rare")
 QUICK_CASES = 120
 CAMPAIGN_SECONDS = 90
+KERAS_CASES = 16  # TensorFlow starts anew for each
 
 
 def fuzz(file_format, *arguments):
@@ -39,3 +40,9 @@ def test_damaged_files(file_format):
 @pytest.mark.parametrize("file_format", FORMATS)
 def test_many_damaged_files(file_format):
     fuzz(file_format, QUICK_CASES, 10**9, CAMPAIGN_SECONDS)
+
+
+@pytest.mark.campaign
+def test_damaged_keras_files():
+    require_tensorflow()
+    fuzz("keras", 0, KERAS_CASES)

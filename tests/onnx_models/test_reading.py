@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import onnx
@@ -55,6 +56,16 @@ def test_external_data_may_not_lie_outside_its_folder(relocated, tmp_path):
     (tmp_path / "model" / "up").symlink_to("..")
     for location in ("../weights", str(tmp_path / "weights"), "link", "up/weights", "none/../../weights"):
         refused(relocated(location), "outside the model's folder")
+
+
+def test_a_zip_holds_the_external_data_of_its_model(relocated, tmp_path):
+    with zipfile.ZipFile(tmp_path / "net.zip", "w") as archive:
+        archive.write(relocated("weights"), "export/net.onnx")
+    refused(tmp_path / "net.zip", "Put both files in one folder")  # the weights beside the zip may be another model's
+    with zipfile.ZipFile(tmp_path / "net.zip", "a") as archive:
+        archive.write(tmp_path / "weights", "export/weights")
+    wanted = build_of(MODELS / "torch_cnn.onnx").layout.constants.data
+    assert build_of(tmp_path / "net.zip").layout.constants.data == wanted
 
 
 def test_missing_or_short_external_data_is_named(relocated, tmp_path):

@@ -65,7 +65,7 @@ def test_c_source_in_many_styles(source, encoding):
     ],
 )
 def test_a_zip_with_its_labels(members, labels):
-    assert unpack(zipped(**members), "download.zip") == (RELU, labels)
+    assert unpack(zipped(**members), "download.zip")[:2] == (RELU, labels)
 
 
 @pytest.mark.parametrize(
@@ -111,8 +111,9 @@ def test_refusals(data, words, monkeypatch):
         unpack(data, "model")
 
 
-def test_a_zip_that_claims_too_much_is_refused_before_unpacking():
-    data = bytearray(zipped(**{"model.tflite": RELU}))
+@pytest.mark.parametrize("members", [{"model.tflite": RELU}, {"config.json": "{}", "model.weights.h5": ""}])
+def test_a_zip_that_claims_too_much_is_refused_before_unpacking(members):
+    data = bytearray(zipped(**members))
     size_at = data.rindex(b"PK\x01\x02") + 24
     data[size_at : size_at + 4] = (1 << 30).to_bytes(4, "little")
     with pytest.raises(TinyArenaError, match="unpacked, and the limit is"):

@@ -1,7 +1,5 @@
 """Models as users bring them. Each golden file comes from the framework that made the model, or from LiteRT."""
 
-import os
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +8,7 @@ import pytest
 import tinyarena_host
 from tests.quantise.helpers import in_wheel, levels
 from tests.support.engines import assert_matches
-from tests.support.requirements import require
+from tests.support.requirements import require_tensorflow
 from tinyarena_host.compiler.export import arena_of
 from tinyarena_host.compiler.simulator import evaluate, run_samples, simulate
 from tinyarena_host.formats.tflite.writer import export_notes, write_tflite
@@ -108,5 +106,5 @@ def test_a_saved_file_that_tflm_cannot_run_says_so(tmp_path):
 
 @pytest.mark.campaign
 def test_a_keras_file():
-    require(find_spec("tensorflow") or "TINYARENA_TENSORFLOW_PYTHON" in os.environ, "needs the extra `keras`")
+    require_tensorflow()
     check("keras_file.keras")

@@ -20,28 +20,31 @@ from .tflite.dialect import DIALECTS
 __all__ = ["read_model"]
 
 
-def read_model(data: bytes, name: str, signature: str | None = None) -> Graph:
+def read_model(data: bytes, name: str, signature: str | None = None, beside: dict[str, bytes] | None = None) -> Graph:
     """Recognise the format by content and read it. `name` is the path of the file, or else only for messages.
+
+    `beside` stands for the file's folder if it came out of a zip.
 
     Unknown operators stay in the graph under their own names, and other faults that leave the file readable go into
     `graph.problems`, so that any readable model can be inspected and cut.
     """
     limits.check_limit(len(data), limits.MOST_FILE_BYTES, "bytes")
     try:
-        graph = _read(data, name, signature)
+        graph = _read(data, name, signature, beside)
         check_structure(graph)
     except limits.Damaged as error:
         raise TinyArenaError(f"{name} is damaged or cut short: {error}. Export or copy it again.") from None
     return graph
 
 
-def _read(data: bytes, name: str, signature: str | None) -> Graph:
+def _read(data: bytes, name: str, signature: str | None, beside: dict[str, bytes] | None) -> Graph:
     if dialect := DIALECTS.get(identifier(data)):
         return read_tflite(data, dialect, signature)
+    folder = Path(name).parent if beside is None and os.path.isfile(name) else beside
     readers: list[tuple[Callable[[bytes], bool], Callable[[bytes], Graph]]] = [
         (looks_like_mindspore, read_mindspore),
         (looks_like_graphdef, read_graphdef),
-        (looks_like_onnx, lambda data: read_onnx(data, Path(name).parent if os.path.isfile(name) else None)),
+        (looks_like_onnx, lambda data: read_onnx(data, folder)),
     ]
     for recognises, read in readers:
         if recognises(data):

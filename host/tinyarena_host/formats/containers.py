@@ -11,12 +11,12 @@ from ..graph.errors import TinyArenaError
 from ..graph.limits import MOST_FILE_BYTES, Damaged
 from .c_arrays import as_source, byte_arrays
 from .flatbuffer import identifier, printable
-from .keras_files import SAVED_MODEL, convert_keras, convert_saved_model, is_keras_archive
+from .keras_files import MOST_MEMBERS, SAVED_MODEL, convert_keras, convert_saved_model, is_keras_archive
 from .labels import C_SUFFIXES, labels_in_archive, labels_in_source
+from .onnx import looks_like_onnx
 from .sniff import is_pytorch_archive
 from .zips import SIGNATURE, ZIP_FAULTS, is_readable, open_zip, read_member
 
-_MOST_MEMBERS = 20_000  # Edge Impulse's library has a few thousand
 _MOST_NAMED = 20
 _HEAD_BYTES = 4096
 _IDENTIFIERS = (b"TFL3", b"CIR0", b"MSL2", b"MSL1", b"TARN")
@@ -26,12 +26,13 @@ _SUFFIXES = (".onnx", ".pb", ".ms", ".keras", ".h5", ".hdf5")  # of what its fir
 class Unpacked(NamedTuple):
     data: bytes
     labels: list[str]
+    beside: dict[str, bytes] | None = None  # what lay in an ONNX model's folder of a zip, and may hold its weights
 
 
 def unpack(data: bytes, name: str, pick: str | None = None) -> Unpacked:
     """`pick` chooses among several models. Any other file is returned as it is."""
     try:
-        if data.startswith(SIGNATURE) and not is_keras_archive(data) and not is_pytorch_archive(data):
+        if data.startswith(SIGNATURE) and not is_pytorch_archive(data) and not is_keras_archive(data, name):
             return _from_zip(data, name, pick)
         if identifier(data) not in _IDENTIFIERS and (source := as_source(data)):
             models = dict(_models_in_source(source))
@@ -68,7 +69,7 @@ def _choose(models: Iterable[str], name: str, pick: str | None) -> str:
 
 def _from_zip(data: bytes, name: str, pick: str | None) -> Unpacked:
     try:
-        with open_zip(data, name, _MOST_MEMBERS, MOST_FILE_BYTES) as archive:
+        with open_zip(data, name, MOST_MEMBERS, MOST_FILE_BYTES) as archive:
             members = list(filter(is_readable, archive.infolist()))
             models = {title: (member, model) for member in members for title, model in _models_in(archive, member)}
             # A download often has one model twice: as a file, and as an array.
@@ -85,6 +86,9 @@ def _from_zip(data: bytes, name: str, pick: str | None) -> Unpacked:
                 ]
                 variables = {PurePosixPath(each.filename).name: read_member(archive, each) for each in inside}
                 return Unpacked(convert_saved_model(model, variables, name), labels)
+            if looks_like_onnx(model):
+                files = {PurePosixPath(x.filename).name: read_member(archive, x) for x in beside if x is not member}
+                return Unpacked(model, labels, files)
     except ZIP_FAULTS as error:
         raise Damaged(f"it cannot be unpacked ({printable(str(error))})") from None
     return Unpacked(convert_keras(model, name) or model, labels)

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import importlib.util
-import io
 import os
 import re
 import subprocess
 import sys
 import tempfile
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -17,23 +15,29 @@ from ..files import read_file
 from ..graph.errors import TinyArenaError
 from ..graph.limits import MOST_FILE_BYTES
 from .flatbuffer import printable
-from .zips import ZIP_FAULTS
+from .zips import SIGNATURE, ZIP_FAULTS, is_readable, open_zip
 
 SAVED_MODEL = "saved_model.pb"
+MOST_MEMBERS = 20_000  # of a zip with a model; Edge Impulse's library has a few thousand
 _OTHER_PYTHON = "TINYARENA_TENSORFLOW_PYTHON"
 _MOST_SECONDS = 900
+_MOST_MEMORY_BYTES = 8 << 30
 
 # Safe mode refuses layers that hold Python code. Flex operators are allowed, so that our message names them.
 _SCRIPT = """
-import sys
+import re, sys
 try:
+    if sys.platform == "linux":
+        import resource
+        resource.setrlimit(resource.RLIMIT_DATA, (int(sys.argv[2]), resource.getrlimit(resource.RLIMIT_DATA)[1]))
     import keras, tensorflow as tf
     source = "saved"
     if sys.argv[1] == source:
         converter = tf.lite.TFLiteConverter.from_saved_model(source)
     else:
-        if tuple(map(int, keras.__version__.split(".")[:2])) < (3, 12):
-            raise ImportError(f"Keras {keras.__version__} has no safe mode for every file: install 3.12 or later")
+        version = tuple(map(int, re.findall("[0-9]+", keras.__version__)[:3]))
+        if version < (3, 12, 1) or (3, 13) < version < (3, 13, 2):
+            raise ImportError(f"the safe mode of Keras {keras.__version__} has holes: run pip install --upgrade keras")
         model = keras.saving.load_model(sys.argv[1], compile=False, safe_mode=True)
         inputs = [keras.Input(batch_shape=(x.shape[0] or 1, *x.shape[1:]), dtype=x.dtype) for x in model.inputs]
         is_nested = isinstance(model, keras.Model) and hasattr(model, "_inputs_struct")
@@ -49,10 +53,12 @@ else:
 """
 
 
-def is_keras_archive(data: bytes) -> bool:
+def is_keras_archive(data: bytes, name: str) -> bool:
+    """Refuses a zip beyond the limits, which Keras would unpack whole."""
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            return {"config.json", "model.weights.h5"} <= set(archive.namelist())
+        with open_zip(data, name, MOST_MEMBERS, MOST_FILE_BYTES) as archive:
+            names = [member.filename for member in archive.infolist() if is_readable(member)]
+            return {"config.json", "model.weights.h5"} <= set(names)
     except ZIP_FAULTS:
         return False
 
@@ -61,7 +67,7 @@ def convert_keras(data: bytes, name: str) -> bytes | None:
     """None if the data is no file of Keras's, nor the graph of a SavedModel in the folder that `name` names."""
     if data.startswith(b"\x89HDF\r\n\x1a\n"):
         return _convert({"model.h5": data}, "model.h5", name)
-    if data.startswith(b"PK\x03\x04") and is_keras_archive(data):
+    if data.startswith(SIGNATURE) and b"model.weights.h5" in data and is_keras_archive(data, name):
         return _convert({"model.keras": data}, "model.keras", name)
     if data.startswith(b"\x08\x01\x12") and b"serve" in data:
         folder = Path(name) if Path(name).is_dir() else Path(name).parent
@@ -92,7 +98,8 @@ def _convert(files: Mapping[str, bytes], source: str, name: str) -> bytes:
             Path(folder, file).write_bytes(data)
         try:
             environment = os.environ | {"KERAS_BACKEND": "tensorflow"}
-            command = [os.path.abspath(python) if os.sep in python else python, "-c", _SCRIPT, source]
+            program = os.path.abspath(python) if os.sep in python else python
+            command = [program, "-c", _SCRIPT, source, str(_MOST_MEMORY_BYTES)]
             subprocess.run(command, cwd=folder, env=environment, capture_output=True, timeout=_MOST_SECONDS)
         except subprocess.TimeoutExpired:
             raise TinyArenaError(

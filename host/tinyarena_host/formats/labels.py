@@ -17,6 +17,10 @@ _MOST_CANDIDATES = 16
 _LABEL_ARRAY = re.compile(r"(?:label|categories|class_?names)\w{0,60}\s*\[[^\]\n]{0,80}\]\s*=\s*\{([^{}]*)\}", re.I)
 
 
+def are_numbers(labels: list[str]) -> bool:
+    return all(re.fullmatch("0|-?[1-9][0-9]{0,8}", label) for label in labels)
+
+
 def read_labels(data: bytes) -> list[str]:
     """Labels are a convenience, so a model with a damaged archive still runs, without them."""
     try:

@@ -67,13 +67,13 @@ def prepare_bytes(model: bytes, name: str, options: BuildOptions = _NO_OPTIONS, 
 
 
 def open_project(model: bytes, name: str, given: BuildOptions = _NO_OPTIONS) -> Project:
-    model, labels = unpack(model, name, given.pick)
+    model, labels, beside = unpack(model, name, given.pick)
     if arena.is_arena(model):
         contents = arena.read_arena(model, name)
         graph, attachments = without_error(contents.graph), contents.attachments
         graph.labels = attachments[LABELS].decode(errors="replace").split("\n") if attachments.get(LABELS) else []
     else:
-        graph, attachments = read_model(model, name, given.signature), {}
+        graph, attachments = read_model(model, name, given.signature, beside), {}
     graph.labels = labels or graph.labels
     options, word = _settle_options(BuildOptions.kept_in(attachments, whole=True), given)
     graph = simplify(

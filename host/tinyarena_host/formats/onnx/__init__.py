@@ -17,7 +17,7 @@ def looks_like_onnx(data: bytes) -> bool:
     return bool(_START.match(data))
 
 
-def read_onnx(data: bytes, folder: Path | None) -> Graph:
+def read_onnx(data: bytes, folder: Path | dict[str, bytes] | None) -> Graph:
     """`folder` is where the file lies, and so the only place where its external data may be."""
     from .reader import read
 

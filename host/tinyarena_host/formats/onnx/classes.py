@@ -10,6 +10,7 @@ import numpy as np
 from ...graph.errors import Unsupported
 from ...graph.limits import MOST_LABEL_BYTES, check_limit
 from ..flatbuffer import printable
+from ..labels import are_numbers
 from .nodes import Body, Node
 from .tensors import as_constant
 
@@ -25,7 +26,8 @@ def number_classes(body: Body) -> list[str]:
     names = next(_class_lists(body), [])
     check_limit(sum(len(str(name)) + 1 for name in names), MOST_LABEL_BYTES, "bytes of labels")
     if names and isinstance(names[0], str):
-        _replace_strings(body, {name: number for number, name in enumerate(names)})
+        numbers = map(int, names) if are_numbers(names) else range(len(names))
+        _replace_strings(body, dict(zip(names, numbers, strict=True)))
     machine = next((node for node in reversed(body.nodes) if node.kind == "SVMClassifier"), None)
     is_by_pairs = machine and not machine.attributes.get("prob_a") and len(names) == 3
     if machine and is_by_pairs and _copies(body, machine.outputs[1:]) & set(body.outputs):

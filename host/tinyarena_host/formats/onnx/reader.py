@@ -20,7 +20,7 @@ from .runner import Runner
 from .tensors import FLOAT, OTHER_FLOATS, Store, declared, decoded, file_type, require_held, text
 
 
-def read(data: bytes, folder: Path | None) -> Graph:
+def read(data: bytes, folder: Path | dict[str, bytes] | None) -> Graph:
     try:
         model = onnx.ModelProto.FromString(data)
     except DecodeError:

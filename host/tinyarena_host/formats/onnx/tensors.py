@@ -66,9 +66,9 @@ def declared(value: Any) -> Tensor:
 
 
 class Store:
-    """Reads a model's constants, within the limits."""
+    """Reads a model's constants, within the limits. A folder of a zip is given as its files."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | dict[str, bytes] | None) -> None:
         self._folder = folder
         self._constants = Allowance(MOST_CONSTANT_BYTES, "bytes of constants")
         self._external = Allowance(MOST_FILE_BYTES, "bytes of external data")
@@ -91,12 +91,15 @@ class Store:
             raise Damaged(f"the values of tensor '{name}' do not fit its type and shape") from None
 
     def _beside_the_model(self, entries: dict[str, str], size: int) -> bytes:
-        path = self._path_of(entries.get("location", ""))
+        location = entries.get("location", "")
         numbers = entries.get("offset", "0"), entries.get("length", str(size))
         if not all(number.isdecimal() and len(number) < 19 for number in numbers):
             raise Damaged("the place of its external data is no number")
         offset, length = map(int, numbers)
         self._external.spend(length)
+        if isinstance(self._folder, dict) and (data := self._folder.get(location.removeprefix("./"))):
+            return data[offset : offset + length]
+        path = self._path_of(location)
         note_source(path, "weights")
         try:
             with path.open("rb") as file:
@@ -109,7 +112,7 @@ class Store:
 
     def _path_of(self, location: str) -> Path:
         where = f"the model keeps its weights in the file {location[:200]!r}"
-        if self._folder is None:
+        if not isinstance(self._folder, Path):
             raise TinyArenaError(f"{where}. Put both files in one folder, and pass the .onnx file there.")
         if not location or "\0" in location:
             raise Damaged("its external data has no file name")

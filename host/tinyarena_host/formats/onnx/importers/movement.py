@@ -169,7 +169,7 @@ def _pad(
     return keeping_scale(e, lambda operands: [_padded(e, margins, mode, *operands)], [x, filler])
 
 
-def _padded(e: Context, margins: list[tuple[int, int]], mode: str, x: Tensor, filler: Tensor) -> Tensor:
+def _padded(e: Context, margins: list[tuple[int, int]], mode: Any, x: Tensor, filler: Tensor) -> Tensor:
     """A negative margin crops."""
     crops = [slice(max(-before, 0), min(after, 0) or None) for before, after in margins]
     margins = [(max(before, 0), max(after, 0)) for before, after in margins]
