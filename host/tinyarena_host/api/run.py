@@ -55,8 +55,9 @@ def run(
     targets = [Path(path) for path in (output, save_input, draw) if path is not None]
     if len({path.resolve() for path in targets}) < len(targets):
         raise TinyArenaError("--output, --save-input and --draw cannot share a file. Name one for each.")
-    if sensor is not None:
-        note_source(sensor, "sensor script")
+    for source, what in ((sensor, "sensor script"), (input, "data")):
+        if source is not None:
+            note_source(source, what)
     check_destinations(targets)
 
     files: dict[PathLike, bytes] = {}

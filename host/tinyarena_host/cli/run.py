@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--input",
         metavar="DATA",
-        help="an .npz, .npy, .pb, .bin, CSV, image or WAV file, or a folder (default: random)",
+        help="an .npz, .npy, .pb, .bin, CSV, JSON, image or WAV file, a folder or a zip (default: random)",
     )
     parser.add_argument("--output", metavar="Y.npz", help="save the outputs, as .npz or as a TensorProto (.pb)")
     parser.add_argument("--save-input", metavar="X.png", help="save the first input as a picture, as the model sees it")

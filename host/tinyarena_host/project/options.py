@@ -64,7 +64,7 @@ _PAIRS = Kind(_pairs, "the names of an output and an input, such as h_out=h_in")
 @dataclass(frozen=True)
 class BuildOptions(SensorOptions):
     calibrate: str | None = option(PATH, "DATA", "make a float model int8, from these typical inputs")
-    labels: str | None = option(PATH, "FILE", "class names, one a line")
+    labels: str | None = option(PATH, "FILE", "class names: one a line, or JSON or YAML")
     from_tensor: Sequence[str] | None = option(_TENSORS, "NAME", "make this tensor an input", repeated=True)
     to_tensor: Sequence[str] | None = option(_TENSORS, "NAME", "make this tensor an output", repeated=True)
     shape: Sequence[Sequence[int]] | None = option(

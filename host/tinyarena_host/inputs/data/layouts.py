@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path, PurePosixPath
 
@@ -29,20 +29,12 @@ class DataFile:
     is_guess: bool = False  # labels inside the file go before `label`
 
 
-@dataclass
-class Layout:
-    files: list[DataFile]
-    is_folder: bool
-    notes: list[str] = field(default_factory=list)
-
-
-def find_layout(path: Path, names: list[str], labelled: bool, part: str | None) -> Layout:
+def find_files(path: Path, names: list[str], labelled: bool, part: str | None, notes: list[str]) -> list[DataFile]:
     """`names` are the model's labels, if it has any. Without `part`, all parts are read."""
     found = list_files(path)
     if found is None:
         label = _label_in_name(path.stem, _spellings(names)) if labelled else None
-        return Layout([DataFile(path, (path.name,), label, is_guess=True)], False)
-    notes: list[str] = []
+        return [DataFile(path, (path.name,), label, is_guess=True)]
     files = _data_files(found, path)
     skipped = {source for place, source in found.items() if place[-1] != MANIFEST} - {each.source for each in files}
     listed = read_manifests(found, notes) if labelled or part else {}
@@ -57,7 +49,7 @@ def find_layout(path: Path, names: list[str], labelled: bool, part: str | None) 
     if skipped:
         more = f" and {len(skipped) - 1} more files were" if len(skipped) > 1 else " was"
         notes.append(f"{min(map(str, skipped))}{more} left out, being of an unknown kind or without a label.")
-    return Layout(files, True, notes)
+    return files
 
 
 def _data_files(found: dict[Place, Source], path: Path) -> list[DataFile]:

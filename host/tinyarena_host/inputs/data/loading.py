@@ -19,7 +19,7 @@ from ..sensors.spectra import inputs_from, readings_for
 from .arrays import describe, only_input, read_npz, read_raw, read_tensor_proto
 from .column_order import Names, kept_columns, spelt, usual_order
 from .kinds import kind_of
-from .layouts import DataFile, find_layout
+from .layouts import DataFile, find_files
 from .parts import TESTING, TRAINING
 from .pixel_notes import pixel_notes
 from .recordings import Request, read_recording
@@ -38,11 +38,12 @@ def load_samples(path: PathLike, build: Build, labelled: bool = False, training:
     if not build.graph.inputs:
         raise TinyArenaError(f"the model has no inputs, so it cannot take {path}. Run it without data.")
     part = TRAINING if training else TESTING
-    layout = find_layout(Path(path), build.labels, labelled, part if labelled or training else None)
+    notes: list[str] = []
+    files = find_files(Path(path), build.labels, labelled, part if labelled or training else None, notes)
     reader = _Reader(build, labelled, part, kept_columns(build.attachments), "the calibration data")
     parts: dict[DataFile, Samples] = {}
     unused: list[NoSamples] = []
-    for file in layout.files:
+    for file in files:
         try:
             parts[file] = reader.read(file)
         except NoSamples as error:
@@ -56,7 +57,7 @@ def load_samples(path: PathLike, build: Build, labelled: bool = False, training:
             file: reader.read(file) for file, x in parts.items() if x.columns and spelt(x.columns) != spelt(order)
         }
     samples = _join([_with_label(file, each) for file, each in parts.items()], order)
-    samples.notes[:0] = [*layout.notes, *_unused_notes(unused), *_guess_notes(parts), *_padding_notes(samples)]
+    samples.notes[:0] = [*notes, *_unused_notes(unused), *_guess_notes(parts), *_padding_notes(samples)]
     if samples.from_pictures:
         samples.notes += pixel_notes(build.graph, reader.options)
     return samples

@@ -13,7 +13,7 @@ from ..sensors.options import SensorOptions
 from .arrays import sample_shape
 from .columns import choose_columns
 from .kinds import kind_of
-from .layouts import find_layout
+from .layouts import find_files
 from .parts import TRAINING
 from .sources import NoSamples, Source
 from .tables import read_table
@@ -31,7 +31,7 @@ class Survey:
 
 
 def survey(path: PathLike, options: SensorOptions, names: list[str]) -> Survey:
-    files = [file.source for file in find_layout(Path(path), names, True, TRAINING).files]
+    files = [file.source for file in find_files(Path(path), names, True, TRAINING, [])]
     kind = kind_of(files[0])
     files = [file for file in files if kind_of(file) == kind] if kind == "sound" else files
     if kind == "table":
