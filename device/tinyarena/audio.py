@@ -193,7 +193,7 @@ class Detector:
     def __init__(self, model: Model, frame: memoryview) -> None:
         self._first_state = state = read_settings(model)
         classes = state[listening.CLASSES]
-        output = model.outputs[0]
+        output = model.outputs[len(model.outputs[0]) < classes]  # scikit-learn gives the class, and then the scores
         if not classes and not output.scale and output.dtype != "float32":
             raise ValueError("the model's first output is %s, which holds no scores" % output.dtype)
         self._model = model

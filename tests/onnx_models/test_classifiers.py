@@ -6,6 +6,7 @@ import pytest
 import tinyarena_host
 from tests.onnx_models.building import Model
 from tests.onnx_models.running import MODELS, build_of, run_onnxruntime
+from tinyarena.audio import Listener
 from tinyarena_host.compiler.simulator import simulate
 from tinyarena_host.graph.errors import TinyArenaError
 
@@ -36,6 +37,37 @@ def test_the_class_alone_is_still_named_rightly(name):
         for row, (label, _) in zip(ROWS, run_onnxruntime(path, [[row] for row in ROWS]), strict=True):
             model.predict(row)
             assert str(model.top(1)[0][0]) == str(label.item())
+
+
+def linear(names, features=2):
+    """Its class is that of the largest among the first features."""
+    model, kind = Model(), "strings" if isinstance(names[0], str) else "ints"
+    attributes = {"coefficients": np.eye(len(names), features).ravel().tolist(), f"classlabels_{kind}": names}
+    source = model.input(model.normal(1, features))
+    return model.proto(*model.node("ai.onnx.ml.LinearClassifier", source, outputs=2, **attributes))
+
+
+@pytest.mark.parametrize("names", [[1, 2], ["1", "2"], [-1, 1]])
+def test_classes_that_are_numbers_are_never_taken_for_places(names, tmp_path):
+    path, data, rows = tmp_path / "model.onnx", tmp_path / "data.npz", np.float32([[3, 0], [0, 3], [2, 1]])
+    path.write_bytes(linear(names).SerializeToString())
+    classes = np.int64(names)[[0, 1, 0]]
+    for dtype in (np.int64, np.float32):
+        np.savez(data, in0=rows, labels=classes.astype(dtype))
+        assert tinyarena_host.eval(path, data, engine="python").accuracy == 1
+    alone = tinyarena_host.run(path, data, engine="python", to_tensor="y0")
+    assert alone.outputs[0].ravel().tolist() == classes.tolist()
+    np.savez(data, in0=rows, labels=[0, 1, 0])
+    with pytest.raises(TinyArenaError, match="labels that the model lacks: '0'"):
+        tinyarena_host.eval(path, data, engine="python")
+
+
+def test_a_listener_judges_the_scores_after_the_class():
+    model = linear(["low", "middle", "high"], 3)
+    build = build_of(model, frontend="waveform", hop=3, threshold=0.4, smoothing=1)
+    with simulate(build, "python") as loaded:
+        listener = Listener(loaded)
+        assert list(listener.feed(np.int16([0, 0, 30000] * 4).tobytes())) == ["high"]
 
 
 def test_class_names_are_not_computed_with():

@@ -124,14 +124,14 @@ def _classify(build: Build, samples: Samples, dataset: PathLike, run: Run, notes
             "named label, or an .npz file with an array named labels that has a class for each sample."
         )
     expected, classes = match_labels(samples.labels, classes, notes)
-    outputs = run()
-    scores = to_real(outputs[0], build.graph.outputs[0])
+    outputs = run()[classes.place]
+    scores = to_real(outputs, build.graph.outputs[classes.place])
     notes += _warnings(build, samples, classes, scores, reset)
     predicted = classes.choose(scores)
     counts = np.ones(len(samples), bool)
     for recording, span in samples.spans():
         if recording.is_sound and build.has_state and not reset and "frontend" in build.nested:
-            predicted[span.start] = _verdict_on_sound(build, classes, outputs[0][span])
+            predicted[span.start] = _verdict_on_sound(build, classes, outputs[span])
             counts[span.start + 1 : span.stop] = False
     return _evaluation(expected[counts], predicted[counts], classes, list(compress(samples.files(), counts)), notes)
 
@@ -166,7 +166,7 @@ def _verdict_on_sound(build: Build, classes: Classes, outputs: Array) -> int:
         return int(bool(events))
     if events:
         return events[0][1]
-    return int(np.bincount(classes.choose(to_real(outputs, build.graph.outputs[0]))).argmax())
+    return int(np.bincount(classes.choose(to_real(outputs, build.graph.outputs[classes.place]))).argmax())
 
 
 def _evaluation(expected: Array, predicted: Array, classes: Classes, files: list[str], notes: list[str]) -> Evaluation:

@@ -36,7 +36,7 @@ def result_of(build: Build, samples: Samples, outputs: list[Array]) -> RunResult
     notes = build.notes + samples.notes
     if is_detector(build):
         return RunResult(outputs, values, [], samples.files(), {}, notes, find_objects(build, outputs))
-    result = RunResult(outputs, values, _top(build, values), samples.files(), _heard(build, samples, outputs[0]), notes)
+    result = RunResult(outputs, values, _top(build, values), samples.files(), _heard(build, samples, outputs), notes)
     if task_of(build) != ANOMALY or (gives_reconstruction(build) and not samples.inputs):  # a sensor's are not sent
         return result
     errors, alarms = errors_of(build, samples.inputs, outputs), alarms_of(build, outputs)
@@ -47,7 +47,7 @@ def _top(build: Build, values: list[Array]) -> list[tuple[str | int, float]]:
     classes = Classes.of(build)
     if classes is None or not (classes.names or _looks_like_scores(build)):
         return []
-    rows = values[0].reshape(len(values[0]), -1)
+    rows = values[classes.place].reshape(len(values[0]), -1)
     top: list[tuple[str | int, float]] = []
     for row, index in zip(rows, classes.choose(rows).tolist(), strict=True):
         if classes.threshold is not None:
@@ -64,7 +64,7 @@ def _looks_like_scores(build: Build) -> bool:
     return size > 1 and (size <= MOST_UNLABELLED_CLASSES or is_said)
 
 
-def _heard(build: Build, samples: Samples, scores: Array) -> dict[str, list[tuple[float, str | int]]]:
+def _heard(build: Build, samples: Samples, outputs: list[Array]) -> dict[str, list[tuple[float, str | int]]]:
     """Only for sounds that give several samples; one sample has its answer in `top`."""
     classes = Classes.of(build)
     if classes is None or "frontend" not in build.nested:
@@ -73,7 +73,7 @@ def _heard(build: Build, samples: Samples, scores: Array) -> dict[str, list[tupl
     return {
         recording.name: [
             (seconds, classes.name(first + index) if classes.names else index)
-            for seconds, index in fired(build, scores[span])
+            for seconds, index in fired(build, outputs[classes.place][span])
         ]
         for recording, span in samples.spans()
         if recording.is_sound and recording.count > 1

@@ -8,6 +8,7 @@ from ..graph.errors import TinyArenaError
 from ..inputs.data import read_labels
 from ..inputs.declaring import flag_of
 from ..inputs.sensors import tasks
+from ..inputs.sensors.classes import scores_place
 from ..inputs.sensors.objects import Detector, find_detector
 from .options import BuildOptions
 
@@ -21,7 +22,7 @@ def describe_outputs(graph: Graph, options: BuildOptions, wake_word: str | None)
     """The labels are those of --labels; or else the model's own, if they suit it; or else the wake word."""
     if task := _given_task(options):
         return Equipment({tasks.ATTACHMENT: task.encode()})
-    output = graph.outputs[0]
+    output = graph.outputs[scores_place(graph, graph.labels)]
     notes: list[str] = []
     labels = graph.labels if options.labels is None else read_labels(options.labels, notes)
     if detector := find_detector(graph, options.detector, labels, notes):

@@ -14,6 +14,8 @@ from ..files import PathLike, read_file
 from ..formats import read_model
 from ..formats.containers import unpack
 from ..formats.keras_files import SAVED_MODEL
+from ..formats.labels import are_numbers
+from ..formats.onnx import looks_like_onnx
 from ..graph import Graph, limits
 from ..graph.errors import TinyArenaError
 from ..inputs.data import Samples, load_samples
@@ -22,6 +24,7 @@ from ..inputs.data.pixel_notes import camera_notes
 from ..inputs.features import PRESETS
 from ..inputs.sensors.audio import OWN_MODEL, SPEECH, WAVEFORM, is_built_in
 from ..inputs.sensors.audio_frontend import as_frontend
+from ..inputs.sensors.classes import gives_class, scores_place
 from ..inputs.sensors.equipment import sensor_equipment
 from ..inputs.sensors.pictures import picture_layout
 from ..inputs.sensors.tasks import ANOMALY, CLASSES, is_asked_for_error
@@ -79,6 +82,8 @@ def open_project(model: bytes, name: str, given: BuildOptions = _NO_OPTIONS) -> 
     graph = simplify(
         graph, from_tensors=options.from_tensor or (), to_tensors=options.to_tensor or (), shapes=options.shape or ()
     )
+    if looks_like_onnx(model) and are_numbers(graph.labels) and _gives_class_alone(graph):
+        graph.labels = []  # that number is the class's name, not its place among the labels
     graph, options = _adapted(graph, options)
     own_frontend = None
     if options.frontend is not None and not is_built_in(options.frontend):
@@ -86,6 +91,10 @@ def open_project(model: bytes, name: str, given: BuildOptions = _NO_OPTIONS) -> 
         options = replace(options, frontend=OWN_MODEL)
     columns = None if given.columns else kept_columns(attachments)
     return Project(Path(name).stem, graph, options, own_frontend, word, columns)
+
+
+def _gives_class_alone(graph: Graph) -> bool:
+    return gives_class(graph) and not scores_place(graph, graph.labels)
 
 
 def _settle_options(kept: BuildOptions, given: BuildOptions) -> tuple[BuildOptions, str | None]:

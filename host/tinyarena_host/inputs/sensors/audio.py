@@ -20,6 +20,7 @@ from .audio_detector import DEFAULT_THRESHOLD, Detector
 from .audio_frontend import adapter_graph, choose_hop, inner_build, waveform_graph
 from .audio_library import finishing, levels_graph
 from .audio_speech import speech_graph
+from .classes import scores_place
 from .options import SensorOptions
 from .tasks import task_of
 
@@ -48,7 +49,8 @@ def audio_equipment(build: Build, options: SensorOptions, own_frontend: Graph | 
             f"--frontend feeds a model with one input, and this one has {len(build.graph.inputs)}. "
             "Export it with its state inside, or leave out --frontend."
         )
-    detector = Detector(build.graph.inputs[0], build.graph.outputs[0], build.labels, build.has_state)
+    scores = build.graph.outputs[scores_place(build.graph, build.labels)]
+    detector = Detector(build.graph.inputs[0], scores, build.labels, build.has_state)
     detector = replace(detector, has_classes=not task_of(build))
     if recipe := options.recipe:
         frontend, hop = levels_graph(recipe), recipe.hop

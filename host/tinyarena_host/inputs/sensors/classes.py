@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...compiler.build import Build
-from ...graph import Array
+from ...formats.labels import are_numbers
+from ...graph import Array, Graph
 from ...graph.errors import TinyArenaError
 from ..data.labels import find_label
 from ..data.samples import Label
@@ -20,6 +21,15 @@ _CLASS_NUMBER = re.compile(r"(\d{1,6})(?:[.,]0*)?", re.ASCII)
 _DEFAULT_THRESHOLD = 0.5
 
 
+def scores_place(graph: Graph, labels: list[str]) -> int:
+    """Which output has the scores, as in `top`: scikit-learn's classifiers give their class first."""
+    return int(gives_class(graph) and len(graph.outputs) > 1 and graph.outputs[1].size == len(labels) > 1)
+
+
+def gives_class(graph: Graph) -> bool:
+    return any(x.size == 1 and x.dtype.kind == "i" and not x.quantisation for x in graph.outputs[:1])
+
+
 @dataclass(frozen=True)
 class Classes:
     count: int | None  # None if the model gives a class number itself, and has no labels
@@ -27,6 +37,7 @@ class Classes:
     threshold: float | None = None  # set if one score decides between classes 0 and 1
     is_numbered: bool = False  # the output is the class number
     is_detector: bool = False  # class 0 is everything but the one label
+    place: int = 0  # of the output that decides
 
     @classmethod
     def of(cls, build: Build) -> Classes | None:
@@ -35,12 +46,14 @@ class Classes:
     @classmethod
     def by_shape(cls, build: Build) -> Classes | None:
         """None unless the first output is one row of scores, one score, or one class number."""
-        output = build.graph.outputs[0]
+        place = scores_place(build.graph, build.labels)
+        output = build.graph.outputs[place]
         if output.size not in (1, *output.shape) or output.size == 0:
             return None
         names = build.labels
         if output.size > 1:
-            return cls(output.size, [names[index % len(names)] for index in range(output.size)] if names else [])
+            names = [names[index % len(names)] for index in range(output.size)] if names else []
+            return cls(output.size, names, place=place)
         if output.dtype.kind in "iu" and not output.scale:
             return cls(len(names) or None, names, is_numbered=True)
         given = stored_options(build).threshold
@@ -63,9 +76,11 @@ class Classes:
 def match_labels(labels: list[Label], classes: Classes, notes: list[str]) -> tuple[Array, Classes]:
     """The class of each label; and the classes, with the data's names if the model had none."""
     distinct = list(dict.fromkeys(labels))
-    by_name = {label: _find_name(label, classes.names) for label in distinct}
+    by_name = {label: _find_name(_as_name(label) if classes.place else label, classes.names) for label in distinct}
     by_number = {label: _find_number(label, classes.count) for label in distinct}
     found = next((table for table in (by_name, by_number) if None not in table.values()), None)
+    if classes.place and found is not by_name and are_numbers(classes.names):
+        raise _unknown_labels(distinct, by_name, by_name, classes)
     if found is None and classes.is_detector and 1 in by_name.values():
         found = {label: index or 0 for label, index in by_name.items()}
     if found is None and not classes.names and len(distinct) == classes.count and _has_words(distinct):
@@ -91,6 +106,11 @@ def are_classes(labels: list[Label], classes: Classes) -> bool:
 
 def _has_words(labels: list[Label]) -> bool:
     return any(_find_number(label, None) is None for label in labels) and all(isinstance(x, str) for x in labels)
+
+
+def _as_name(label: Label) -> str:
+    """scikit-learn's classes may be any numbers, so 7 or 7.0 is the class named 7, wherever that stands."""
+    return re.sub(r"^(-?[0-9]+)[.,]0*$", r"\1", str(label))
 
 
 def _find_name(label: Label, names: list[str]) -> int | None:
