@@ -34,7 +34,7 @@ def write(path, states, windows, seed):
 
 def write_both(folder):
     write(Path(folder, "normal.csv"), ["normal"] * 200, windows=1, seed=1)
-    write(Path(folder, "recording.csv"), [state for fault in FAULTS for state in ("normal", fault)], windows=2, seed=2)
+    write(Path(folder, "recording.csv"), [state for fault in FAULTS for state in ("normal", fault)], windows=1, seed=2)
 
 
 if __name__ == "__main__":

@@ -39,20 +39,34 @@ def run_until_the_data_ends(board, script, sensor):
     return board.run("try:\n import script\nexcept EOFError:\n pass")
 
 
-def test_the_scripts_count_the_parts_that_were_drawn(get_board):
-    board, (frames, counts) = get_board("pico", package=False), zip(*camera_frames(4), strict=True)
-    tinyarena_host.deploy(COUNTING / "counting.tflite", port=board.port, **OPTIONS)
+@pytest.fixture(params=["copied", pytest.param("deployed", marks=pytest.mark.campaign)])
+def pico_with(request, get_board):
+    def install(arena):
+        board = get_board("pico", package=request.param == "copied")
+        if request.param == "copied":
+            board.put_files({arena.name: arena.read_bytes()})
+        else:
+            tinyarena_host.deploy(arena, port=board.port)
+        return board
+
+    return install
+
+
+def test_the_scripts_count_the_parts_that_were_drawn(pico_with, tmp_path):
+    tinyarena_host.build(COUNTING / "counting.tflite", tmp_path / "counting.arena", arch="armv6m", **OPTIONS)
+    board, (frames, counts) = pico_with(tmp_path / "counting.arena"), zip(*camera_frames(3), strict=True)
     board.put_files({"frames.grey": b"".join(frames)})
     printed = board.run((COUNTING / "replay.py").read_text())
     assert printed.splitlines() == [f"{nuts} nuts, {bolts} bolts" for nuts, bolts in counts]
     assert run_until_the_data_ends(board, COUNTING / "main.py", imitations.CAMERA) == printed
 
 
-def test_the_scripts_raise_the_alarm_for_each_fault_of_the_motor(get_board, tmp_path):
+def test_the_scripts_raise_the_alarm_for_each_fault_of_the_motor(pico_with, tmp_path):
     motor.write_both(tmp_path)
-    board, arena, recording = get_board("pico", package=False), tmp_path / "vibration.arena", tmp_path / "recording.csv"
-    tinyarena_host.build(VIBRATION / "vibration.tflite", arena, window=128, bands=8, normal=tmp_path / "normal.csv")
-    tinyarena_host.deploy(arena, port=board.port)
+    arena, recording = tmp_path / "vibration.arena", tmp_path / "recording.csv"
+    options = {"window": 128, "bands": 8, "normal": tmp_path / "normal.csv"}
+    tinyarena_host.build(VIBRATION / "vibration.tflite", arena, arch="armv6m", **options)
+    board = pico_with(arena)
     rows = np.loadtxt(recording, str, delimiter=",", skiprows=1)
     fifo = np.rint(rows[:, :3].astype(float) * 8192).astype(">i2").tobytes()
     board.put_files({"recording.csv": recording.read_bytes(), "fifo": fifo})

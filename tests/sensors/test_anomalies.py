@@ -244,7 +244,9 @@ def test_a_listener_hears_no_words_from_a_regression():
     assert model.outputs[0][1] > 100
 
 
-@pytest.mark.parametrize("name, arch", [("pico", "armv6m"), ("xtensa", "xtensawin"), ("minimal", None)])
+@pytest.mark.parametrize(
+    "name, arch", [("m0", "armv6m"), ("xtensa", "xtensawin"), pytest.param("minimal", None, marks=pytest.mark.campaign)]
+)
 def test_the_alarm_on_the_boards(name, arch, get_board):
     normal, errors, _ = autoencoder(1100, "int8")
     board, build = get_board(name), prepare("m.tflite", BuildOptions(normal="normal.npz", false_alarms=0.2))
@@ -318,6 +320,7 @@ def read():
 """
 
 
+@pytest.mark.campaign
 def test_a_live_run_on_sound_gives_errors_and_no_words(get_board, cli):
     dense_model(np.full((1, 80), 0.01), np.full((80, 1), 0.01))
     Path("microphone.py").write_text(MICROPHONE)

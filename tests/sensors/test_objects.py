@@ -1,6 +1,7 @@
 """A detector's objects agree with a decoding in numpy, on every engine and on the boards."""
 
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -215,6 +216,63 @@ def test_ssd_has_labels_with_or_without_a_first_line_for_the_background(first, t
     assert [each[0] for each in detect(build, values)] == [NAMES[1 + each[0]] for each in expected]
 
 
+@pytest.mark.parametrize("shape, has_objectness", [((1, 7, 32), False), ((1, 96, 8), True)])
+def test_yolo_is_recognised_by_its_labels_and_anchors(shape, has_objectness, tmp_path):
+    (tmp_path / "labels.txt").write_text("\n".join(NAMES[1:4]))
+    build = prepare_bytes(passing_model(shape), "m", BuildOptions(labels=tmp_path / "labels.txt"))
+    values = np.random.default_rng(0).random(shape, np.float32)
+    expected = decode_yolo(values[0] if has_objectness else values[0].T, has_objectness, (WIDTH, HEIGHT), 0.5, 0.45)
+    assert_same_objects([(NAMES.index(each[0]) - 1, *each[1:]) for each in detect(build, values)], expected)
+
+
+def test_calibration_keeps_the_scores_beside_boxes_in_pixels(tmp_path):
+    model, rng = ModelBuilder(), np.random.default_rng(0)
+    picture = model.input((1, HEIGHT, WIDTH, 3))
+    weights = model.constant(np.float32(rng.normal(0, 0.2, (7, 8, 8, 3))))
+    cells = model.tensor((1, 4, 6, 7))
+    model.op("CONV_2D", [picture, weights, model.constant([0.0] * 7)], [cells], stride_h=8, stride_w=8)
+    rows = model.op("RESHAPE", [cells, model.constant([1, 24, 7])], [model.tensor((1, 24, 7))])
+    rows = model.op("LOGISTIC", [rows], [model.tensor((1, 24, 7))])
+    parts = [model.tensor((1, 24, size)) for size in (4, 3)]
+    model.op("SPLIT_V", [rows, model.constant([4, 3]), model.constant(2)], parts, num_splits=2)
+    boxes = model.op("MUL", [parts[0], model.constant([48.0])], [model.tensor((1, 24, 4))])
+    model.op("CONCATENATION", [boxes, parts[1]], [model.output((1, 24, 7))], axis=2)
+    (tmp_path / "m.tflite").write_bytes(model.build())
+    data, pictures = tmp_path / "x.npz", rng.random((12, 1, HEIGHT, WIDTH, 3), np.float32)
+    np.savez(data, in0=pictures)
+    wanted = np.array(run_litert(model.build(), [[each] for each in pictures]))[:, 0]
+    result = tinyarena_host.run(tmp_path / "m.tflite", data, calibrate=data, detector="yolov8")
+    assert np.abs(result.values[0] - wanted)[..., 4:].max() < 0.03 and np.abs(result.values[0] - wanted).max() < 1.5
+
+
+def test_an_output_whose_steps_are_too_coarse_for_scores_gets_a_warning():
+    for largest in (1, 64):
+        build = prepare_bytes(passing_model((1, 7, 32), "int8", largest), "m", BuildOptions(detector="yolov8"))
+        assert any("too coarse" in note for note in build.notes) == (largest == 64)
+
+
+def test_a_yolo_of_another_kind_is_not_read_in_silence():
+    for kind in ("yolov5", "yolov8"):
+        notes = prepare_bytes(passing_model((1, 7, 32)), "m", BuildOptions(detector=kind)).notes
+        assert any("check the kind" in note for note in notes) == (kind == "yolov5")
+    model = ModelBuilder()
+    rows = model.op("RESHAPE", [model.input((1, 8, 8, 3)), model.constant([1, 24, 8])], [model.tensor((1, 24, 8))])
+    model.op("TOPK_V2", [rows, model.constant(6)], [model.output((1, 24, 6)), model.tensor((1, 24, 6), "int32")])
+    with pytest.raises(TinyArenaError, match="end2end=False"):
+        prepare_bytes(model.build(), "m", BuildOptions(detector="yolov8"))
+
+
+def test_the_grid_of_the_user_files_gives_objects_with_places():
+    folder = Path(__file__).parents[1] / "user_files" / "models"
+    model, golden = folder / "grid_labels.tflite", folder / "grid_labels.golden.npz"
+    names = (folder / "grid_labels.txt").read_text().split()
+    result = tinyarena_host.run(model, golden, labels=folder / "grid_labels.txt")
+    for found, grid in zip(result.objects, np.load(golden)["out0"], strict=True):
+        scale = [1, 1, *[WIDTH / 16, HEIGHT / 16] * 2]  # the decoding takes the picture to be this file's usual size
+        found = [np.multiply((names.index(each[0]), *each[1:]), scale) for each in found]
+        assert_same_objects(found, decode_grid((grid[0] + 128.0) / 256, 0.5))
+
+
 def test_an_arena_stays_a_detector(tmp_path):
     build, values, expected = yolo_case("yolov8", np.random.default_rng(0), "int8")
     assert_same_objects(detect(prepare_bytes(arena_of(build), "again"), values), expected)
@@ -227,7 +285,7 @@ def test_an_arena_stays_a_detector(tmp_path):
         ((1, 4, 6, 3), "ssd", 0, "needs the four outputs of"),
         ((1, 10), "fomo", 0, "needs a grid"),
         ((1, 7, 32), "yolov8", 5, "has 5 labels, but the detector has 3 classes"),
-        ((1, 7, 32), None, 3, "For a detector, add --detector"),
+        ((1, 7, 30), None, 3, "For a detector, add --detector"),
     ],
 )
 def test_a_detector_of_another_kind_is_refused(shape, detector, labels, message, tmp_path):

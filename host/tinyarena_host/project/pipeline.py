@@ -26,6 +26,7 @@ from ..inputs.sensors.audio import OWN_MODEL, SPEECH, WAVEFORM, is_built_in
 from ..inputs.sensors.audio_frontend import as_frontend
 from ..inputs.sensors.classes import gives_class, scores_place
 from ..inputs.sensors.equipment import sensor_equipment
+from ..inputs.sensors.objects import is_detector
 from ..inputs.sensors.pictures import picture_layout
 from ..inputs.sensors.tasks import ANOMALY, CLASSES, is_asked_for_error
 from ..inputs.sensors.wake_word import read_wake_word
@@ -33,6 +34,7 @@ from ..passes.channels import remove_dead_channels
 from ..passes.constants import fold_constant_layers
 from ..passes.interface import adapt
 from ..passes.quantise import quantise
+from ..passes.quantise.boxes import quantise_detector
 from ..passes.reconstruction import with_error, with_float_input, without_error
 from ..passes.simplify import simplify
 from .fitting import with_chosen_plan
@@ -163,7 +165,7 @@ def finish(project: Project, archs: Sequence[str] = ()) -> Build:
 
 
 def _calibrated(project: Project, samples: Samples, build: Build) -> Project:
-    graph = quantise(build.graph, samples.inputs, evaluate)
+    graph = (quantise_detector if is_detector(build) else quantise)(build.graph, samples.inputs, evaluate)
     graph.notes = list(dict.fromkeys([*project.graph.notes, *samples.notes, *graph.notes]))
     graph.labels = project.graph.labels
     options = _with_float_pixels(project.options) if samples.from_pictures else project.options

@@ -27,6 +27,7 @@ _POST_PROCESS = "TFLite_Detection_PostProcess"
 _BACKGROUND = "background"
 _FIRST_CLASS = {"yolov5": 5, "yolov8": 4}
 _YOLO_STRIDES = (8, 16, 32)
+_COARSEST_STEP = 0.05
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,21 @@ class Detector:
 
 
 def find_detector(graph: Graph, name: str | None, labels: list[str], notes: list[str]) -> Detector | None:
-    """Without a name: SSD by its operator, and FOMO by a coarse grid whose first label is the background."""
+    """Without a name: SSD by its operator, FOMO by a first label for the background, YOLO by labels and anchors."""
     picture = picture_layout(graph.inputs[0]) if graph.inputs else None
     if name is None:
-        return _recognised(graph, picture, labels, notes) if picture else None
+        found = _recognised(graph, picture, labels, notes) if picture else None
+    else:
+        found = _named(graph, picture, name, labels, notes)
+    if found and found.kind == objects.BOXES and (step := graph.outputs[found.outputs[0]].scale or 0) > _COARSEST_STEP:
+        notes.append(
+            f"Warning: the output's steps of {step:.3g} suit its boxes, and are too coarse for its scores, so objects "
+            "will be missed or misnamed. Give the float model with --calibrate instead."
+        )
+    return found
+
+
+def _named(graph: Graph, picture: PictureLayout | None, name: str, labels: list[str], notes: list[str]) -> Detector:
     if picture is None:
         raise TinyArenaError("--detector gives boxes in a picture, but the model takes none. Leave it out.")
     if name == "ssd":
@@ -87,6 +99,16 @@ def find_detector(graph: Graph, name: str | None, labels: list[str], notes: list
         raise TinyArenaError(
             f"--detector {name} needs {wanted}, but the model gives {outputs}. Name its own kind, or export it again."
         )
+    if name in _FIRST_CLASS and found.places != (anchors := _anchors(picture, name)):
+        if any(op.kind.startswith(("TOPK", "NON_MAX_SUPPRESSION")) for op in graph.operators):
+            raise TinyArenaError(
+                f"the model chooses its best boxes itself, and --detector {name} reads one for each anchor. "
+                "Export it with nms=False and end2end=False."
+            )
+        notes.append(
+            f"Warning: the output has {found.places:,} anchors, where {name} usually has {anchors:,} for this picture. "
+            "If the objects are wrong, check the kind: YOLOv5u and YOLO11 are yolov8."
+        )
     if name == "fomo" and not any(op.kind in ("SOFTMAX", "LOGISTIC") for op in graph.operators):
         notes.append("The grid's scores are no probabilities, so a threshold of 0.5 may not suit. Add --softmax.")
     return found
@@ -100,6 +122,11 @@ def _recognised(graph: Graph, picture: PictureLayout, labels: list[str], notes: 
     if grid and is_coarse and _has_background(labels) and grid.names(labels):
         notes.append("The output is a grid whose first label is the background, so it is read as FOMO's objects.")
         return grid
+    for name in _FIRST_CLASS:
+        boxes = _boxes(graph, picture, labels, name)
+        if boxes and boxes.classes == len(labels) and boxes.places == _anchors(picture, name):
+            notes.append(f"The output has the shape of {name}'s for these labels, so it is read as objects.")
+            return boxes
     return None
 
 
@@ -141,11 +168,14 @@ def _is_in_proportion(grid: Detector) -> bool:
     return rows * grid.picture.width == grid.columns * grid.picture.height
 
 
+def _anchors(picture: PictureLayout, name: str) -> int:
+    cells = sum(-(-picture.height // stride) * -(-picture.width // stride) for stride in _YOLO_STRIDES)
+    return 3 * cells if name == "yolov5" else cells
+
+
 def _boxes(graph: Graph, picture: PictureLayout, labels: list[str], name: str) -> Detector | None:
     """Some converters swap the two axes. Labels or the number of anchors tell; otherwise the maker's order holds."""
-    first_class = _FIRST_CLASS[name]
-    cells = sum(-(-picture.height // stride) * -(-picture.width // stride) for stride in _YOLO_STRIDES)
-    anchors = 3 * cells if name == "yolov5" else cells
+    first_class, anchors = _FIRST_CLASS[name], _anchors(picture, name)
     for index, output in _readable(graph):
         if len(output.shape) < 2 or output.size != math.prod(output.shape[-2:]):
             continue
