@@ -258,7 +258,7 @@ def test_a_yolo_of_another_kind_is_not_read_in_silence():
     model = ModelBuilder()
     rows = model.op("RESHAPE", [model.input((1, 8, 8, 3)), model.constant([1, 24, 8])], [model.tensor((1, 24, 8))])
     model.op("TOPK_V2", [rows, model.constant(6)], [model.output((1, 24, 6)), model.tensor((1, 24, 6), "int32")])
-    with pytest.raises(TinyArenaError, match="end2end=False"):
+    with pytest.raises(TinyArenaError, match="without suppression"):
         prepare_bytes(model.build(), "m", BuildOptions(detector="yolov8"))
 
 

@@ -103,7 +103,7 @@ def _named(graph: Graph, picture: PictureLayout | None, name: str, labels: list[
         if any(op.kind.startswith(("TOPK", "NON_MAX_SUPPRESSION")) for op in graph.operators):
             raise TinyArenaError(
                 f"the model chooses its best boxes itself, and --detector {name} reads one for each anchor. "
-                "Export it with nms=False and end2end=False."
+                "Export it without suppression, and without an end-to-end head."
             )
         notes.append(
             f"Warning: the output has {found.places:,} anchors, where {name} usually has {anchors:,} for this picture. "
