@@ -5,7 +5,7 @@ import sys
 
 from tests.support import corpus
 
-from . import cycles, host, other_types, pico, qemu
+from . import bands, cycles, host, other_types, pico, qemu
 from .models import MODELS
 from .report import misses
 
@@ -19,6 +19,9 @@ PARTS = {
     "corpus": cycles.corpus_table,
     "streamed": qemu.streamed_table,
     "ram": qemu.ram_table,
+    "bands": bands.least_ram_table,
+    "heaps": bands.small_heap_table,
+    "camera": bands.camera_table,
     "pico": pico.pico_table,
     "cores": pico.cores_table,
     "helium": qemu.helium_table,
