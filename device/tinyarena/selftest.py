@@ -31,9 +31,9 @@ def region_sum(ram: bytearray, offset: int, run: int, stride: int, count: int) -
     return total
 
 
-def check_model(model: Model, part: str, progress: "Progress | None") -> None:
+def check_model(model: Model, part: str, progress: "Progress | None", test: bytes | None = None) -> None:
     """Raises ArenaError unless this board computes what the simulator did."""
-    test = model._file.attachment(ATTACHMENT)
+    test = test or model._file.attachment(ATTACHMENT)
     if not test:
         raise ArenaError("the arena has no self-test: make it again with `tinyarena build`")
     at = 1

@@ -22,11 +22,11 @@ _rename = getattr(os, "replace", os.rename)  # CPython on Windows renames over n
 
 def check(path: str, progress: "Progress | None" = None) -> None:
     with Model(path) as model:
-        check_loaded(model, progress)
+        check_loaded(model, progress, None)
 
 
-def check_loaded(model: Model, progress: "Progress | None") -> None:
-    check_model(model, "", progress)
+def check_loaded(model: Model, progress: "Progress | None", test: bytes | None) -> None:
+    check_model(model, "", progress, test)
 
 
 def install(path: str, name: str, compatible: bool) -> None:

@@ -51,6 +51,7 @@ def bench(
             with board.open_model(
                 build, port, engine, weights=weights, fresh=True, progress=progress, **port_options
             ) as remote:
+                build, steps = remote.build, describe_steps(remote.build)
                 figures = _time_on_board(remote, inputs, steps)
         else:
             with simulate(build, engine, weights) as simulated:

@@ -36,11 +36,11 @@ def verify(
     """Raises TinyArenaError, naming the step, unless each step writes the same bytes on the board as on the host."""
     port_options = vars(PortOptions.take(options))
     build = prepare(model, BuildOptions(**options))
-    tracer = Tracer(build)
-    rounds = tracer.tame_inputs(is_periodic=False)
-    total = len(rounds) * (len(build.layout.program.steps) - build.layout.program.reset_steps)
     steps = checked_bytes = 0
     with open_model(build, port, engine, progress=progress, **port_options) as remote:
+        build, tracer = remote.build, Tracer(remote.build)
+        rounds = tracer.tame_inputs(is_periodic=False)
+        total = len(rounds) * (len(build.layout.program.steps) - build.layout.program.reset_steps)
         for turns, inputs in zip(tracer.run_rounds(rounds), rounds, strict=False):
             remote.send_inputs(*set_inputs(remote, inputs))
             remote.call("begin_steps")

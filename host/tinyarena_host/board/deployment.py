@@ -187,7 +187,8 @@ class Installation:
             if error.kind != "MemoryError":
                 raise
             use_package(self._session, self._staging.import_folder, needs_empty_heap=True)
-            self_test(self._session, self._models[path], place, install_as)
+            with self._session.sparing_ram():
+                self_test(self._session, self._models[path], place, install_as)
 
     def _fate_of_old_model(self) -> str:
         name = posixpath.basename(self._target)

@@ -15,7 +15,7 @@ from ..compiler.simulator import simulate
 from .errors import BoardRaised
 from .ports import PortOptions
 from .session import Progress, connect
-from .trial import Candidate, check_ram, use_package
+from .trial import Candidate, check_ram, choose_plan, use_package
 from .workspace import Workspace
 
 _TENSOR_CHUNK = 1024  # the model may have left little RAM for a request
@@ -94,8 +94,12 @@ class RemoteModel(Model):
                 self.call("put_input", index, at, data=chunk)
 
     @property
+    def build(self) -> Build:
+        return self._candidate.build
+
+    @property
     def is_streamed(self) -> bool:
-        return self._candidate.build.streams_input
+        return self.build.streams_input
 
     def _send_source(self) -> None:
         """A streamed input may not fit the board's RAM, so it waits in a file there."""
@@ -144,15 +148,21 @@ def open_model(
     progress: Progress | None = None,
     **port_keywords: Any,
 ) -> Iterator[RemoteModel]:
-    """`fresh` empties the heap first, for heap figures that owe nothing to what ran before. Adds to `build.notes`."""
+    """With the plan that deploy would choose, which the model's `build` has. Adds to `build.notes`.
+
+    `fresh` empties the heap first, for heap figures that owe nothing to what ran before.
+    """
     check_weights(weights)
     with connect(port, PortOptions.take(port_keywords), progress) as session:
-        candidate = Candidate(build, session.choose_arch(engine, build.notes))
-        is_tight = check_ram(session, candidate, ("file", "ram") if weights == "auto" else (weights,))
+        arch, homes = session.choose_arch(engine, build.notes), ("file", "ram") if weights == "auto" else (weights,)
+        candidate = Candidate(build, arch) if weights == "ram" else choose_plan(session, build, arch, homes)
+        is_tight = check_ram(session, candidate, homes)
         workspace = Workspace(session)
         workspace.staging.add_package(candidate.modules if with_sensors else candidate.needed_modules)
         workspace.put(candidate.data)
         use_package(session, workspace.staging.import_folder, is_tight or fresh)
-        with RemoteModel(workspace, candidate, weights) as model:
+        with session.sparing_ram() if is_tight else contextlib.nullcontext():
+            opened = RemoteModel(workspace, candidate, weights)
+        with opened as model:
             assert isinstance(model, RemoteModel)
             yield model

@@ -35,6 +35,8 @@ _USB_DRIVE = (
     "this board also shows its flash as a USB drive, and your computer's view of that is now out of date. Eject the "
     "drive without writing to it, then reset the board. pyb.usb_mode('VCP') in boot.py turns the drive off."
 )
+_COLLECT_OFTEN = b"if hasattr(gc,'threshold'):usual=gc.threshold();gc.threshold((gc.mem_free()+gc.mem_alloc())>>7)"
+_COLLECT_AS_USUAL = b"if hasattr(gc,'threshold'):gc.threshold(usual)"
 _TIDY = """
 sys.path[:] = [p for p in sys.path if not p.endswith({staging!r})]
 for name in list(sys.modules):
@@ -155,6 +157,16 @@ class Session:
         self.link.need("probe")
         free, largest = self.link.call("heap", enough)
         return free, largest
+
+    @contextlib.contextmanager
+    def sparing_ram(self) -> Iterator[None]:
+        """Collects garbage often, which is slower. Otherwise what lasts is strewn among it, and divides the heap."""
+        self.link.call("load", data=_COLLECT_OFTEN)
+        try:
+            yield
+        finally:
+            if self.link.is_idle:
+                self.link.call("load", data=_COLLECT_AS_USUAL)
 
     def filesystems(self) -> dict[str, Filesystem]:
         """By their roots, of which "" is /."""

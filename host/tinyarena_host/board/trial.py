@@ -9,7 +9,7 @@ from functools import cached_property
 from tinyarena.loading import LEAST_ROOM, MOST_ROOM
 
 from ..arena import package
-from ..compiler import budget
+from ..compiler import budget, tracing
 from ..compiler.build import LEAST_RAM, Build
 from ..compiler.export import arena_of
 from ..compiler.footprint import RamNeed, measure_ram, package_modules
@@ -19,7 +19,7 @@ from .session import Session
 
 # Bytes of heap that are needed in passing, measured on the emulated boards.
 _LOADING_BYTES = 16_000
-_TESTING_BYTES = 11_000
+_TESTING_BYTES = 11_500
 _CHECK_BYTES = 24
 _AGENT_BYTES = 9_000  # our own code on the board while it is asked, which a program will not have
 _COMFORT = 16 * 1024  # with less to spare, what else is in the heap and how it is divided begin to matter
@@ -147,8 +147,10 @@ class SelfTestFailure(TinyArenaError):
 def self_test(session: Session, candidate: Candidate, path: str, install_as: str | None = None) -> None:
     session.progress(f"Testing {candidate.build.name}", 0, 1)
     session.link.need("checks")
+    test = tracing.self_test(candidate.build)
+    span = candidate.data.index(test), len(test)
     try:
-        session.link.call("self_test", path, install_as, extra_seconds=candidate.quiet_seconds)
+        session.link.call("self_test", path, install_as, *span, extra_seconds=candidate.quiet_seconds)
     except BoardSilent:
         place = describe_sign(candidate.build, session.link.last_sign)
         cause = f"the board hung or restarted in the self-test of {candidate.build.name}, {place}"

@@ -18,15 +18,19 @@ def report(part: str, step: int) -> None:
     beat(tuple(reached) if part else reached[1])
 
 
-def self_test(path: str, name: str | None) -> None:
-    """Given a name, install the model too."""
+def self_test(path: str, name: str | None, at: int, size: int) -> None:
+    """Given a name, install the model too. The host says where the test is, which spares the parser's RAM."""
     from tinyarena import Model
 
     reached.clear()
     with Model(path) as model:
         gc.collect()
+        with open(path, "rb") as file:
+            file.seek(at)
+            test = file.read(size)
+        gc.collect()
         from tinyarena import updating  # only now, into the RAM that loading has given back
 
-        updating.check_loaded(model, report)
+        updating.check_loaded(model, report, test)
     if name:
         updating.move_into_place(path, name)
