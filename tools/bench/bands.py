@@ -1,4 +1,4 @@
-"""The whole heap of models that are short of RAM, each after a deploy to an emulated board."""
+"""The whole heap of models that are short of RAM, on the emulated boards."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +11,9 @@ from tests.boards import Board
 from tests.support import corpus
 from tinyarena.frames import Frames
 from tinyarena_host import deploy, inspect, load
+from tinyarena_host.compiler.export import arena_of
+from tinyarena_host.project.options import BuildOptions
+from tinyarena_host.project.pipeline import prepare
 
 from .models import check_output, first_sample
 from .report import check, misses, table
@@ -66,15 +69,23 @@ def _deploy(board: Board, path: Path, **options: Any) -> None:
     board.run(_MEASURE)
 
 
-def _run(name: str, heap_kib: int, **options: Any) -> _Run:
-    """On the m4, with the weights streamed."""
-    with Board("m4", heap_kib=heap_kib, flash_kib=2048) as board:
-        board.put_files({"input": first_sample(name)[0].tobytes()})
-        _deploy(board, corpus.entry(name).path, **options)
-        heap = board.value("load('file')")
-        micros, output = board.value("infer_file()")
-        check_output(board, name, output)
+def _run(board: Board, name: str) -> _Run:
+    """With the weights streamed."""
+    board.put_files({"input": first_sample(name)[0].tobytes()})
+    board.run(_MEASURE)
+    heap = board.value("load('file')")
+    micros, output = board.value("infer_file()")
+    check_output(board, name, output)
     return _Run(heap, micros * 1000)
+
+
+def _run_copied(name: str, **options: Any) -> _Run:
+    """On the m4, whose emulated serial port is slow."""
+    with Board("m4", heap_kib=512) as board:
+        board.install_package()
+        build = prepare(corpus.entry(name).path, BuildOptions(**options))
+        board.put_files({"model.arena": arena_of(build, [board.arch])})
+        return _run(board, name)
 
 
 def _predicted(path: Path, weights: str, measured: int, **options: Any) -> dict[str, Any]:
@@ -88,9 +99,9 @@ def least_ram_table(_: Sequence[str]) -> None:
     rows, ordinary = [], {}
     for (name, is_streamed), target in _LEAST_RAM_TARGETS.items():
         if name not in ordinary:
-            ordinary[name] = _run(name, 768)
+            ordinary[name] = _run_copied(name)
         options = {"least_ram": True, "stream_input": is_streamed}
-        least = _run(name, 192, **options)
+        least = _run_copied(name, **options)
         summary = _predicted(corpus.entry(name).path, "file", least.heap_bytes, **options)
         check(f"the least tensor RAM of {name}", summary["tensor_ram_bytes"], target)
         figures = (
@@ -114,8 +125,11 @@ def small_heap_table(_: Sequence[str]) -> None:
     _predicted(_DIGITS, "ram", digits)
     check("the heap of the digit classifier", digits, 17_000)
 
-    ordinary, banded = (_run("person_detect_int8", heap_kib) for heap_kib in (192, 64))
-    slowdown = banded.instructions / ordinary.instructions
+    name = "person_detect_int8"
+    with Board("m4", heap_kib=64) as board:
+        _deploy(board, corpus.entry(name).path)
+        banded = _run(board, name)
+    slowdown = banded.instructions / _run_copied(name).instructions
     check("the person detector's share of a 64 KiB heap", banded.heap_bytes, 50_000)
     check("the person detector's relative instructions in a 64 KiB heap", slowdown, 1.12)
     rows = [
