@@ -24,6 +24,7 @@ _MOST_SECONDS = 900
 _MOST_MEMORY_BYTES = 8 << 30
 
 # Safe mode refuses layers that hold Python code. Flex operators are allowed, so that our message names them.
+# The converter shuffles a model's ends and renames them, so its signature is used to undo that.
 _SCRIPT = """
 import re, sys
 try:
@@ -31,7 +32,8 @@ try:
         import resource
         resource.setrlimit(resource.RLIMIT_DATA, (int(sys.argv[2]), resource.getrlimit(resource.RLIMIT_DATA)[1]))
     import keras, tensorflow as tf
-    source = "saved"
+    from tensorflow.lite.tools import flatbuffer_utils
+    source, names = "saved", {}
     if sys.argv[1] == source:
         converter = tf.lite.TFLiteConverter.from_saved_model(source)
     else:
@@ -39,13 +41,28 @@ try:
         if version < (3, 12, 1) or (3, 13) < version < (3, 13, 2):
             raise ImportError(f"the safe mode of Keras {keras.__version__} has holes: run pip install --upgrade keras")
         model = keras.saving.load_model(sys.argv[1], compile=False, safe_mode=True)
-        inputs = [keras.Input(batch_shape=(x.shape[0] or 1, *x.shape[1:]), dtype=x.dtype) for x in model.inputs]
+        inputs = [
+            keras.Input(batch_shape=(x.shape[0] or 1, *x.shape[1:]), dtype=x.dtype, name=f"end_{at}")
+            for at, x in enumerate(model.inputs)
+        ]
         is_nested = isinstance(model, keras.Model) and hasattr(model, "_inputs_struct")
         given = keras.tree.pack_sequence_as(model._inputs_struct, inputs) if is_nested else inputs[0]
-        converter = tf.lite.TFLiteConverter.from_keras_model(keras.Model(inputs, model(given, training=False)))
+        outputs = keras.tree.flatten_with_path(model(given, training=False))
+        names = {x.name: own.name for x, own in zip(inputs, model.inputs)}
+        names |= {f"output_{at}": path[0] for at, (path, _) in enumerate(outputs) if [*map(type, path)] == [str]}
+        converter = tf.lite.TFLiteConverter.from_keras_model(keras.Model(inputs, [x for _, x in outputs]))
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS, tf.lite.OpsSet.SELECT_TF_OPS]
     converter.allow_custom_ops = True
-    result = converter.convert()
+    converted = flatbuffer_utils.convert_bytearray_to_object(converter.convert())
+    for signature in converted.signatureDefs or ():
+        graph = converted.subgraphs[signature.subgraphIndex]
+        for side in ("inputs", "outputs"):
+            ends = {end.name.decode(): end.tensorIndex for end in getattr(signature, side) or ()}
+            order = sorted(ends, key=lambda key: re.sub("[0-9]+", lambda number: number[0].zfill(9), key))
+            setattr(graph, side, [ends[key] for key in order])
+            for key in order:
+                graph.tensors[ends[key]].name = names.get(key, key)
+    result = flatbuffer_utils.convert_object_to_bytearray(converted)
 except Exception as error:
     open("fault.txt", "w", encoding="utf-8").write(f"{type(error).__name__}: {error}")
 else:
