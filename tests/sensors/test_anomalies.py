@@ -306,9 +306,9 @@ def test_mlperfs_autoencoder_listens_on_the_pico(get_board):
     board.put_files({"mlperf_ad_int8.arena": arena_of(build, ["armv6m"]), "sound": sound.tobytes()})
     board.run(LISTEN)
     found, alarms = np.transpose(board.value("found"))
-    assert len(found) > 5
-    np.testing.assert_allclose(found, errors[::2][: len(found)], rtol=1e-4)
-    assert alarms[-1] and not alarms[1]
+    assert len(found) == 3
+    np.testing.assert_allclose(found, errors[::5][:3], rtol=1e-4)
+    assert alarms[2] and not alarms[0]
 
 
 MICROPHONE = """

@@ -77,6 +77,8 @@ class Detector:
         return words
 
     def _frames_between_scores(self, frames: int, hop: int, options: SensorOptions) -> int:
+        if not self.has_state and not self.has_classes:  # no word can fall between two windows
+            return options.score_every or frames
         if not self.has_state:
             interval = max(_SECONDS_BETWEEN_SCORES, min(self.least_interval, frames * hop / options.rate / 4))
             return options.score_every or min(max(round(interval * options.rate / hop), 1), frames)
