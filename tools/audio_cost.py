@@ -36,15 +36,20 @@ def play():
     return spent, longest
 
 def frontend():
+    model = Model("frontend.arena", engine="native")
+    model.inputs[0].data[:] = open("frame.pcm", "rb").read()
     start = time.ticks_us()
-    listener._frontend._model.invoke()
+    model.invoke()
     return time.ticks_diff(time.ticks_us(), start)
 """
 
 
 def measure(board, build, pcm):
     """The clip goes in as an I2S microphone gives it, and is timed once the model's window is full."""
+    frontend = build.nested["frontend"]
     board.put_files({"words.arena": build.image([board.arch]), "clip.pcm": (pcm.astype("<i4") << 16).tobytes()})
+    loudest = np.resize(pcm[pcm.argmax() :], frontend.graph.inputs[0].size)
+    board.put_files({"frontend.arena": frontend.image([board.arch]), "frame.pcm": loudest.astype("<i2").tobytes()})
     board.run(_PROGRAM)
     _, (spent, longest), frame, ram = board.value("(play(), play(), frontend(), ram)")
     return {

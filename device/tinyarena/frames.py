@@ -42,7 +42,7 @@ class Frames:
         self._gauge = Gauge()
         self._convert = model._helper("frames.convert_frame:iHB" + tensor._typecode.replace("f", "i") * 2)
         self._frame: Any = None
-        self._fifo: _Fifo | None = None
+        self._fifo: Any = None
         self._is_planar = settings[kernels.CHANNELS] > settings[kernels.PIXEL_STRIDE]
         self._line: bytearray | None = None  # one of a streamed input's rows, on its way to the band
         if len(tensor.data) < len(tensor) * tensor._itemsize:

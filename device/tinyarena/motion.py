@@ -33,11 +33,11 @@ class Window:
         backlog: int | None = None,
     ) -> None:
         model._check_idle()
+        if model.inputs and len(model.inputs[0].data) < len(model.inputs[0]) * model.inputs[0]._itemsize:
+            raise ValueError("a Window needs the whole input in RAM: build the model without --stream-input")
         stored = model._file.attachment(kernels.ATTACHMENT)
         if not stored:
             raise ArenaError("the model's input is no window of readings, or its arena is old: deploy it again")
-        if len(model.inputs[0].data) < len(model.inputs[0]) * model.inputs[0]._itemsize:
-            raise ValueError("a Window needs the whole input in RAM: build the model without --stream-input")
         if byteorder not in ("little", "big"):
             raise ValueError("byteorder must be 'little' or 'big'")
         self._model = self._receiver = model

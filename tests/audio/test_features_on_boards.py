@@ -7,7 +7,9 @@ from tests.audio.test_features import MFCC, SPEECH, VARIED
 from tests.audio.test_on_boards import LISTEN, as_i2s
 from tests.support import audio, corpus
 from tests.support.audio import build_with, echo_model
+from tinyarena_host.compiler.boards import BOARDS
 from tinyarena_host.inputs.sensors.clips import audio_samples
+from tinyarena_host.project.listening_time import listening_pace
 from tools.audio_cost import measure
 
 KEYWORDS = ["down", "go", "left", "no", "off", "on", "right", "stop", "up", "yes", "silence", "unknown"]
@@ -56,5 +58,6 @@ def test_mlperfs_keyword_model_keeps_up_on_the_pico(get_board, tmp_path):
     board.run(LISTEN.replace("return heard", "return heard, listener.status()"))
     heard, status = board.value("listen('clip.pcm', 32, 'a.arena')")
     print(status)
+    assert listening_pace(build, BOARDS["pico"]).load == pytest.approx(status["load"], rel=0.1)
     assert heard == ["yes", "go"]
     assert 0.1 < status["load"] < 1 and status["problem"] is None

@@ -11,6 +11,11 @@ from .subset import Ints, Step, leading_zeros
 WEIGHT_SHIFT = 6  # the weights' levels are stored less this many bits
 POWER_STEPS = 128  # in an exponent of 1
 
+# Twiddles and points are multiplied by halves, as a Cortex-M0 has no long product. Low times low is below one count.
+HALF_BITS = 14
+_LOW_HALF = (1 << HALF_BITS) - 1
+_ROUNDING = 1 << HALF_BITS - 1
+
 # What is noted of each transform's samples.
 GROWTH = 0  # by how many bits they were scaled up
 PEAK = 1
@@ -34,7 +39,7 @@ class Stage(Step):
     """A row is one group of spectra to merge, and a channel one of the `span` butterflies in it."""
 
     points: Ints
-    twiddles: Ints  # cosine and sine, in `radix * span` steps to a turn
+    twiddles: Ints  # the high and low halves of cosine and sine, in `radix * span` steps to a turn
     span: int
 
 
@@ -90,12 +95,21 @@ def taper(step: Taper) -> None:
             points[base + step.places[index]] = scale_q31(source[first + index] << growth, step.window[index])
 
 
+def _scaled(value: int, twiddles: Ints, at: int) -> int:
+    high, low = value >> HALF_BITS, value & _LOW_HALF
+    return high * twiddles[at] + (high * twiddles[at + 1] + low * twiddles[at] + _ROUNDING >> HALF_BITS)
+
+
 def _rotated(real: int, imag: int, twiddles: Ints, turn: int) -> tuple[int, int]:
     if turn == 0:
         return real, imag
-    cos = twiddles[turn]
-    sin = twiddles[turn + 1]
-    return scale_q31(real, cos) - scale_q31(imag, sin), scale_q31(real, sin) + scale_q31(imag, cos)
+    cos, cos_low = twiddles[2 * turn], twiddles[2 * turn + 1]
+    sin, sin_low = twiddles[2 * turn + 2], twiddles[2 * turn + 3]
+    re_high, re_low = real >> HALF_BITS, real & _LOW_HALF
+    im_high, im_low = imag >> HALF_BITS, imag & _LOW_HALF
+    real = re_high * cos_low - im_high * sin_low + re_low * cos - im_low * sin + _ROUNDING >> HALF_BITS
+    imag = re_high * sin_low + im_high * cos_low + re_low * sin + im_low * cos + _ROUNDING >> HALF_BITS
+    return real + re_high * cos - im_high * sin, imag + re_high * sin + im_high * cos
 
 
 def _store_pair(points: Ints, plus: int, minus: int, a_re: int, a_im: int, b_re: int, b_im: int) -> None:
@@ -152,11 +166,11 @@ def merge_odd(step: OddStage) -> None:
                 root = 0
                 for at in range(0, 2 * radix - 2, 4):
                     root = root + result if root + result < radix else root + result - radix
-                    cos, sin = step.twiddles[root * gap], step.twiddles[root * gap + 1]
-                    even_re += scale_q31(legs[at], cos)
-                    even_im += scale_q31(legs[at + 1], cos)
-                    odd_re -= scale_q31(legs[at + 3], sin)
-                    odd_im += scale_q31(legs[at + 2], sin)
+                    cos = 2 * root * gap
+                    even_re += _scaled(legs[at], step.twiddles, cos)
+                    even_im += _scaled(legs[at + 1], step.twiddles, cos)
+                    odd_re -= _scaled(legs[at + 3], step.twiddles, cos + 2)
+                    odd_im += _scaled(legs[at + 2], step.twiddles, cos + 2)
                 near, far = first + result * gap, first + (radix - result) * gap
                 _store_pair(points, near, far, even_re, even_im, odd_re, odd_im)
 

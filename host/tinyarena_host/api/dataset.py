@@ -47,7 +47,7 @@ def dataset(
     data: PathLike,
     output: PathLike | None = None,
     *,
-    shape: str | Sequence[int] | None = None,
+    shape: Any = None,
     labels: PathLike | None = None,
     **options: Any,
 ) -> Dataset:

@@ -6,12 +6,13 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from ..compiler.boards import KnownBoard, find_board, fit_board
+from ..compiler.boards import KnownBoard, board_like, find_board, fit_board
 from ..compiler.budget import USUAL_ARCH
 from ..compiler.footprint import check_archs
 from ..files import PathLike, sparing_sources, write_file
 from ..graph.errors import ModelRefused, TinyArenaError
 from ..project.fitting import NeedsMoreRam
+from ..project.listening_time import listening_pace, pace_notes
 from ..project.options import BYTES, BuildOptions
 from ..project.pipeline import finish, open_project, read_model_file
 from ..project.timing import can_emulate, speed_notes
@@ -48,9 +49,11 @@ def inspect(
         return describe_refused(project.name, project.graph, refusal.problems)
     fit = fit_board(build, board, BYTES.parse(reserve or 0, "--reserve")) if board else None
     summary = summarise(fit.build if fit else build, arch)
-    summary["notes"] = [*summary["notes"], *speed_notes(build, arch)]
+    timed = board or board_like(arch)
+    pace = listening_pace(fit.build, timed, fit.weights) if fit else listening_pace(build, timed)
+    summary["notes"] = [*summary["notes"], *speed_notes(build, arch), *pace_notes(build, timed, pace)]
     if fit:
-        summary["target"] = describe_fit(fit)
+        summary["target"] = describe_fit(fit) | ({"listening_load": pace.load} if pace else {})
         over_limits += fit.shortages().values()
     summary["over_limits"] = [*over_limits, *_beyond(summary, max_flash, max_ms)]
     if html is not None:

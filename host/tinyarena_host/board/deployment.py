@@ -17,7 +17,7 @@ from .rom import Rom
 from .session import Session, root_of
 from .staging import FlashShortage, Staging
 from .storage import Storage, is_in_rom
-from .trial import Candidate, SelfTestFailure, check_ram, choose_plan, self_test, use_package
+from .trial import Candidate, SelfTestFailure, check_pace, check_ram, choose_plan, self_test, use_package
 
 _CARDS = ("/sd", "/sdcard")
 
@@ -27,7 +27,7 @@ class Installation:
         self._session, self._target, self._in_place = session, target, in_place
         self.storage = Storage(session)
         candidate = _fitted(session, build, arch, target)
-        self.notes = [*candidate.build.notes, *speed_notes(candidate.build, arch)]
+        self.notes = [*candidate.build.notes, *speed_notes(candidate.build, arch), *check_pace(session, candidate)]
         self.storage.settle()
         self._rom = Rom(self.storage) if is_in_rom(target) else None
         self._staging = Staging(self.storage)

@@ -154,8 +154,8 @@ def _take(
     for at, piece in pieces.items():
         stream[at : at + len(piece)], arrived[at : at + len(piece)] = np.frombuffer(piece, np.uint8), True
     record = form.sample_bytes or 4 + form.size * (4 if form.kind == READINGS else 1)
-    records, is_whole = (each[: size // record * record].reshape(-1, record)[:most] for each in (stream, arrived))
-    is_whole = is_whole.all(axis=1)
+    records, marks = (each[: size // record * record].reshape(-1, record)[:most] for each in (stream, arrived))
+    is_whole = np.asarray(marks.all(axis=1))
 
     seconds, wanted = (latest - start) / _TICKS, form.sample_rate or how.rate
     rate = (samples - first) / seconds if seconds else None

@@ -152,6 +152,10 @@ class Session:
         has_short_floats, is_drive = self.link.call("oddities")
         return [_SHORT_FLOATS] * has_short_floats + [_USB_DRIVE] * is_drive
 
+    def mhz(self) -> int | None:
+        self.link.need("probe")
+        return round(self.link.call("clock") / 1e6) or None
+
     def heap(self, enough: int = 1 << 29) -> tuple[int, int]:
         """The free bytes, and the largest block or `enough`, whichever is less."""
         self.link.need("probe")

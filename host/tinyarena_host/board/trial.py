@@ -6,14 +6,17 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from tinyarena.kernels import listening, motion
 from tinyarena.loading import LEAST_ROOM, MOST_ROOM
 
 from ..arena import package
 from ..compiler import budget, tracing
+from ..compiler.boards import board_like
 from ..compiler.build import LEAST_RAM, Build
 from ..compiler.export import arena_of
 from ..compiler.footprint import RamNeed, measure_ram, package_modules
 from ..graph.errors import TinyArenaError
+from ..project.listening_time import listening_pace, pace_notes
 from .errors import BoardRaised, BoardSilent
 from .session import Session
 
@@ -49,8 +52,9 @@ class Candidate:
 
     @property
     def needed_modules(self) -> set[str]:
-        """Without the sensor helpers that merely suit its input. A front end is of no use without its module."""
-        spare = package.user_files() - package.core_modules() - ({"audio"} if self.build.nested else set())
+        """Without the sensor helpers that merely suit its input. A nested model is of no use without its helper."""
+        wanted = {"motion" if name == motion.SPECTRA else "audio" for name in self.build.nested}
+        spare = package.user_files() - package.core_modules() - wanted
         return package.with_needs(self.modules - spare)
 
     def ram_need(self, homes: tuple[str, ...]) -> RamNeed:
@@ -79,7 +83,7 @@ def choose_plan(session: Session, build: Build, arch: str | None, homes: tuple[s
     for _ in range(2):
         free, largest = session.heap(need.largest_block + testing)
         heap = free + _AGENT_BYTES
-        roomy = min(heap - min(max(heap // 4, LEAST_ROOM), MOST_ROOM), free - testing)
+        roomy = min(heap - _usual_room(heap), free - testing)
         if need.total <= roomy and need.largest_block <= largest:
             return candidate
         if not session.is_fresh:
@@ -125,6 +129,22 @@ def check_ram(session: Session, candidate: Candidate, homes: tuple[str, ...] = (
             f"has {largest:,}: {need.largest_block - largest:,} too few. Allocate less in boot.py. Or: {remedy}."
         )
     return min(free - need.total, largest - need.largest_block) < testing + _COMFORT
+
+
+def check_pace(session: Session, candidate: Candidate) -> list[str]:
+    """A warning, if a Listener would fall behind its microphone."""
+    build, arch = candidate.build, candidate.arch
+    if listening.ATTACHMENT not in build.attachments:
+        return []
+    if arch is None:
+        return ["A Listener cannot keep up with a microphone on the python engine. Use it only for recordings."]
+    board, heap = board_like(arch, session.mhz()), session.heap(0)[0] + _AGENT_BYTES
+    weights = "ram" if candidate.ram_need(("ram",)).total + _usual_room(heap) <= heap else "file"
+    return pace_notes(build, board, listening_pace(build, board, weights))
+
+
+def _usual_room(heap: int) -> int:
+    return min(max(heap // 4, LEAST_ROOM), MOST_ROOM)
 
 
 def use_package(session: Session, folder: str | None, needs_empty_heap: bool) -> None:

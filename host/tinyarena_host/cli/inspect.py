@@ -113,3 +113,5 @@ def _show_target(target: dict[str, Any], fits: bool) -> None:
     print(f"  Flash  {target['flash_bytes']:,} of {target['free_flash_bytes']:,} bytes")
     how = "very roughly" if target["is_rough"] else "about"
     print(f"  Time   {how} {target['milliseconds']:,.1f} ms at {target['mhz']} MHz")
+    if "listening_load" in target:
+        print(f"  Sound  {how} {target['listening_load']:.2f} s for each second, in a Listener")

@@ -6,7 +6,9 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tinyarena.kernels import frames, listening, motion
+import numpy as np
+
+from tinyarena.kernels import features, frames, listening, motion
 from tinyarena.loading import LEAST_ROOM, MOST_ROOM
 
 from .. import native
@@ -103,10 +105,10 @@ def find_board(name: str) -> KnownBoard:
     raise TinyArenaError(f"there is no target {name!r}. Choose from {', '.join(sorted(BOARDS))}.")
 
 
-def board_like(arch: str, mhz: int | None = None) -> KnownBoard | None:
-    """A known board with this CPU, for estimates of time."""
-    board = next((board for board in BOARDS.values() if board.arch == arch), None)
-    return replace(board, mhz=mhz or board.mhz) if board else None
+def board_like(arch: str, mhz: int | None = None) -> KnownBoard:
+    """A board with this CPU, for estimates of time. Where none is known, a Pyboard stands in."""
+    board = next((board for board in BOARDS.values() if board.arch == arch), _PYBOARD)
+    return replace(board, arch=arch, mhz=mhz or board.mhz)
 
 
 def fit_board(build: Build, board: KnownBoard, reserved_bytes: int = 0) -> Fit:
@@ -128,11 +130,15 @@ def fit_board(build: Build, board: KnownBoard, reserved_bytes: int = 0) -> Fit:
 
 
 def _helper_bytes(build: Build, arch: str) -> int:
-    """`Window` and `Listener` collect a copy of the input."""
+    """`Window` and `Listener` collect a copy of the input, and a library's features may need a window's levels."""
     size = _PREDICT_BYTES + sum(len(native.compile_helper(helper, arch).code) for helper in build.helpers)
     collects = motion.ATTACHMENT in build.attachments or listening.ATTACHMENT in build.attachments
     if collects or frames.ATTACHMENT in build.attachments:
         size += _SENSOR_BYTES
     if collects:
         size += sum(each.graph.inputs[0].byte_size for each in (build, *build.nested.values()))
+    if settings := build.attachments.get(features.ATTACHMENT):
+        words = np.frombuffer(settings, "<i4")
+        size += int(words[features.LEVELS_BYTES] + words[features.MEMORY_BYTES])
+        size += len(settings) + len(build.attachments[features.MATRIX_ATTACHMENT])
     return size

@@ -148,5 +148,7 @@ class _Spectra:
 
     def _twiddles(self, count: int, steps_to_a_turn: int) -> View:
         angles = -2 * np.pi * np.arange(count) / steps_to_a_turn
-        circle = np.stack([np.cos(angles), np.sin(angles)], axis=1)
-        return self.builder.table(np.rint(circle * (2**31 - 1)).astype(np.int32))
+        circle = np.stack([np.cos(angles), np.sin(angles)], axis=1) * 2**spectrum.HALF_BITS
+        high = np.rint(circle)
+        low = np.rint((circle - high) * 2**spectrum.HALF_BITS)
+        return self.builder.table(np.stack([high, low], axis=2).astype(np.int16))

@@ -35,6 +35,15 @@ def oddities() -> tuple[bool, bool]:
     return int(float(0xFFFFFF)) != 0xFFFFFF, is_drive
 
 
+def clock() -> int:
+    """In hertz, or 0 if the firmware does not tell."""
+    try:
+        hertz = __import__("machine").freq()
+        return int(hertz if isinstance(hertz, int) else hertz[0])
+    except Exception:
+        return 0
+
+
 def can_allocate(size: int) -> bool:
     beat(size)
     gc.collect()

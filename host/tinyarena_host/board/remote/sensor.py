@@ -33,7 +33,7 @@ class Take:
         ticks = time.ticks_us()
         self.microseconds += time.ticks_diff(ticks, self.ticks)
         self.ticks = ticks
-        return self.microseconds // 100
+        return int(self.microseconds) // 100
 
     def wait(self) -> int:
         """How long it is until the next sample is due."""

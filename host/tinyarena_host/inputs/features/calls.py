@@ -81,8 +81,8 @@ def _value(node: ast.expr) -> Any:
     match node:
         case ast.Constant(value):
             return value
-        case ast.Name(name):
-            return Name(name) if name == "float" else Samples()
+        case ast.Name(variable):
+            return Name(variable) if variable == "float" else Samples()
         case ast.Dict(keys, values):
             return {_key(key): _value(value) for key, value in zip(keys, values, strict=True)}
         case ast.UnaryOp(ast.USub(), operand):
@@ -137,9 +137,10 @@ def _subscript(source: Any, indices: list[ast.expr]) -> Any:
         forms = (["*"], ["*", ":"], ["...", "*", ":"]) if source.features_first else ([":", "*"], ["...", "*"])
         for at, index in enumerate(indices):
             if isinstance(index, ast.Slice) and not index.step and [*texts[:at], "*", *texts[at + 1 :]] in forms:
-                ends = [end and _value(end) for end in (index.lower, index.upper)]
+                ends: list[Any] = [end and _value(end) for end in (index.lower, index.upper)]
                 if all(end is None or (is_number(end) and end % 1 == 0) for end in ends):
-                    return source.picked(slice(*(None if end is None else int(end) for end in ends)))
+                    first, last = (None if end is None else int(end) for end in ends)
+                    return source.picked(slice(first, last))
     raise Refused("a slice may only pick some of the cepstral coefficients")
 
 

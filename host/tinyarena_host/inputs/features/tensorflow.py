@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...graph import Array
+from ...ops.signal_bands import LONGEST
 from . import parts
 from .arguments import FLOAT32, Name, Refused, choice, float_type, imitates, require, switch, whole
 from .recipe import Recipe, Samples
@@ -39,7 +40,7 @@ def stft(
     pad_end: Any = False,
 ) -> Recipe:
     length = None if fft_length is None else parts.transform_length("fft_length", fft_length)
-    width = whole("frame_length", frame_length, 4, length or parts.LONGEST)
+    width = whole("frame_length", frame_length, 4, length or LONGEST)
     window = parts.taper(choice("window_fn", window_fn, _WINDOWS), width, periodic=width % 2 == 0)
     hop = whole("frame_step", frame_step, 1, parts.MOST_HOP)
     return parts.spectrum(
@@ -59,7 +60,7 @@ def linear_to_mel_weight_matrix(
     float_type("dtype", dtype)
     rate = parts.sample_rate("sample_rate", sample_rate)
     edges = parts.band_edges(("lower_edge_hertz", "upper_edge_hertz"), lower_edge_hertz, upper_edge_hertz, rate / 2)
-    bins = whole("num_spectrogram_bins", num_spectrogram_bins, 3, parts.LONGEST // 2 + 1)
+    bins = whole("num_spectrogram_bins", num_spectrogram_bins, 3, LONGEST // 2 + 1)
     return Bank(_bank(bins, rate, edges, whole("num_mel_bins", num_mel_bins, 1, parts.MOST_BANDS)), rate)
 
 
@@ -88,7 +89,7 @@ def mfccs_from_log_mel_spectrograms(log_mel_spectrograms: Any = None) -> Recipe:
 def audio_spectrogram(
     input: Any = _CLIP, window_size: Any = None, stride: Any = None, magnitude_squared: Any = False
 ) -> Recipe:
-    width = whole("window_size", window_size, 4, parts.LONGEST)
+    width = whole("window_size", window_size, 4, LONGEST)
     hop = whole("stride", stride, 1, parts.MOST_HOP)
     recipe = parts.spectrum(input, parts.taper(np.hanning, width), hop, _next_power_of_two(width))
     return parts.magnitudes(recipe).raised(2 if switch("magnitude_squared", magnitude_squared) else 1)
