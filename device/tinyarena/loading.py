@@ -24,7 +24,7 @@ IS_TRANSIENT = True
 # What weights="auto" leaves free for the user's program: a share of the heap, within limits.
 LEAST_ROOM = 16 * 1024
 MOST_ROOM = 48 * 1024
-_LISTENER_BYTES = 33 * 1024  # a model with a front end needs that too, and the module that runs it
+LISTENER_BYTES = 33 * 1024  # a model with a front end needs that too, and the module that runs it
 
 _STEP_WORDS = 11
 _WINDOW_WORDS = 3
@@ -111,7 +111,7 @@ def _allocate(model: Model, file: ArenaFile, weights: str, engine: str) -> tuple
     mapped = None if weights == "ram" else _mapped(file, model._constants_at, all_weights)
     least_weights = all_weights if weights == "ram" else 0 if mapped else file.number(fields.WINDOW_BYTES)
 
-    later_bytes = _LISTENER_BYTES if file.attachment_span("nested/frontend") else 0
+    later_bytes = LISTENER_BYTES if file.attachment_span("nested/frontend") else 0
 
     _tidy()
     free = gc.mem_free() if hasattr(gc, "mem_free") else 0x3FFFFFFF

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import tinyarena_host
-from tests.support import audio
 from tests.support.int8_networks import Network
 
 MELS = "librosa.power_to_db(librosa.melspectrogram(sr=16000, n_fft=256, hop_length=160, n_mels=20))"
@@ -15,7 +14,7 @@ from tinyarena import Model
 from tinyarena.audio import Listener
 listener = Listener(Model("words.arena"))
 chunk = bytes(range(256)) * 10
-for _ in range(40):
+for _ in range(29):  # into the third second, so that the first, in which the window filled, is not counted
     listener.feed(chunk)
 """
 
@@ -23,7 +22,8 @@ for _ in range(40):
 @pytest.fixture
 def model(tmp_path):
     net = Network(1)
-    net.model.output(net.dense(net.model.input((1, 20 * 20), "int8", 0.5, 60), 400))
+    source = net.model.input((1, 20, 20, 1), "int8", 0.5, 60)
+    net.model.output(net.dense(net.convolution(source, 8, (10, 10), (1, 1), (1, 1), "SAME"), 2))
     (tmp_path / "words.tflite").write_bytes(net.model.build())
     return tmp_path / "words.tflite"
 
@@ -44,6 +44,12 @@ def test_features_that_are_too_slow_by_themselves_are_named(model):
     assert "features alone" in warning(tinyarena_host.inspect(model, frontend=frontend, arch="armv6m")["notes"])
 
 
+def test_deploy_warns_too(get_board, model):
+    port = get_board("m0").port
+    assert "--score-every" in warning(tinyarena_host.deploy(model, port=port, frontend=MELS, score_every=1).notes)
+
+
+@pytest.mark.campaign
 def test_deploy_foretells_the_listeners_own_complaint(get_board, model):
     board = get_board("pico", package=False)
     notes = tinyarena_host.deploy(model, port=board.port, frontend=MELS, score_every=1).notes

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tinyarena.kernels import listening, motion
-from tinyarena.loading import LEAST_ROOM, MOST_ROOM
 
 from ..arena import package
 from ..compiler import budget, tracing
-from ..compiler.boards import board_like
+from ..compiler.boards import board_like, keeps_weights_in_ram, usual_room
 from ..compiler.build import LEAST_RAM, Build
 from ..compiler.export import arena_of
 from ..compiler.footprint import RamNeed, measure_ram, package_modules
@@ -83,7 +82,7 @@ def choose_plan(session: Session, build: Build, arch: str | None, homes: tuple[s
     for _ in range(2):
         free, largest = session.heap(need.largest_block + testing)
         heap = free + _AGENT_BYTES
-        roomy = min(heap - _usual_room(heap), free - testing)
+        roomy = min(heap - usual_room(heap), free - testing)
         if need.total <= roomy and need.largest_block <= largest:
             return candidate
         if not session.is_fresh:
@@ -139,12 +138,8 @@ def check_pace(session: Session, candidate: Candidate) -> list[str]:
     if arch is None:
         return ["A Listener cannot keep up with a microphone on the python engine. Use it only for recordings."]
     board, heap = board_like(arch, session.mhz()), session.heap(0)[0] + _AGENT_BYTES
-    weights = "ram" if candidate.ram_need(("ram",)).total + _usual_room(heap) <= heap else "file"
+    weights = "ram" if keeps_weights_in_ram(build, arch, heap) else "file"
     return pace_notes(build, board, listening_pace(build, board, weights))
-
-
-def _usual_room(heap: int) -> int:
-    return min(max(heap // 4, LEAST_ROOM), MOST_ROOM)
 
 
 def use_package(session: Session, folder: str | None, needs_empty_heap: bool) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tinyarena.kernels import features, frames, listening, motion
-from tinyarena.loading import LEAST_ROOM, MOST_ROOM
+from tinyarena.loading import LEAST_ROOM, LISTENER_BYTES, MOST_ROOM
 
 from .. import native
 from ..arena import package
@@ -111,17 +111,28 @@ def board_like(arch: str, mhz: int | None = None) -> KnownBoard:
     return replace(board, arch=arch, mhz=mhz or board.mhz)
 
 
+def usual_room(heap: int) -> int:
+    """What weights="auto" leaves free for the user's program."""
+    return min(max(heap // 4, LEAST_ROOM), MOST_ROOM)
+
+
+def keeps_weights_in_ram(build: Build, arch: str, heap: int) -> bool:
+    """As weights="auto" decides. It sets a fixed amount aside for a listener."""
+    own = measure_ram(replace(build, nested={}), arch)["ram"].total
+    return own + LISTENER_BYTES * ("frontend" in build.nested) + usual_room(heap) <= heap
+
+
 def fit_board(build: Build, board: KnownBoard, reserved_bytes: int = 0) -> Fit:
     """The fastest plan that leaves a program the usual room, or else just enough. Weights go where "auto" puts them."""
     helpers = _helper_bytes(build, board.arch)
-    usual_room = min(max(board.heap // 4, LEAST_ROOM), MOST_ROOM)
     least_room = helpers + LOADING_BYTES + reserved_bytes
-    room = max(usual_room, least_room)
+    room = max(usual_room(board.heap), least_room)
     found = budget.fit(build, board.arch, board.heap - room) or budget.fit(build, board.arch, board.heap - least_room)
     if not found or (board.largest_block and found.layout.memory.size > board.largest_block):
         found = budget.least_ram(build)
     needs = measure_ram(found, board.arch)
     has_room = needs["ram"].total + room <= board.heap and needs["ram"].weights <= (board.largest_block or board.heap)
+    has_room &= keeps_weights_in_ram(found, board.arch, board.heap)
     weights = "ram" if has_room or needs["ram"].total <= needs["file"].total else "file"
     files = package.compile_modules(package_modules(found, native=True))
     flash = flash_bytes(files, len(arena_of(found, [board.arch])), board.block)
