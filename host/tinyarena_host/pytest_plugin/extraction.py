@@ -99,8 +99,8 @@ class BoardModule:
         elif home == self._module:
             self._define(value)
             self._lines.append(f"{name} = {value.__name__}")
-        elif getattr(tinyarena, getattr(value, "__name__", ""), None) is value:  # its module is merged on a board
-            self._lines.append(f"from tinyarena import {value.__name__} as {name}")
+        elif getattr(tinyarena, public := getattr(value, "__name__", ""), None) is value:  # merged on a board
+            self._lines.append(f"from tinyarena import {public} as {name}")
         else:
             self._lines.append(f"from {str(home).lstrip('_')} import {getattr(value, '__name__', name)} as {name}")
 
