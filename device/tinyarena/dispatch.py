@@ -101,9 +101,13 @@ def begin_part(cursor: Ints, steps: Ints, windows: Ints, constants: Ints) -> int
         return DONE
     at = cursor[STEP] * STEP_WORDS
     row_end = steps[at + ROWS]
-    channel_end = min((cursor[PART] + 1) * _part_channels(cursor, steps, at), steps[at + CHANNELS])
+    part_channels = _part_channels(cursor, steps, at)
+    channel_end = min((cursor[PART] + 1) * part_channels, steps[at + CHANNELS])
     if cursor[PACE] >= EACH_SLICE:
-        row_end = min(cursor[ROW] + steps[at + SLICE_ROWS], row_end)
+        slice_end, room = cursor[ROW] + steps[at + SLICE_ROWS], steps[at + SLICE_CHANNELS] - part_channels
+        while room >= part_channels and slice_end < row_end:  # a window with few channels leaves time for more rows
+            slice_end, room = slice_end + steps[at + SLICE_ROWS], room - part_channels
+        row_end = min(slice_end, row_end)
         channel_end = min(cursor[CHANNEL] + steps[at + SLICE_CHANNELS], channel_end)
     cursor[ROW_END] = row_end
     cursor[CHANNEL_END] = channel_end

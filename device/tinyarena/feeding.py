@@ -4,15 +4,18 @@ import time
 
 from .buffers import Gauge, read_fully
 from .kernels.convert import COPY_HELPER
-from .model import Model
-from .protocol import ROW, ROW_END
+from .model import Model, _extras
+from .protocol import DONE, EACH_SLICE, NEED_INPUT, NEED_WINDOW, PAUSED, ROW, ROW_END, STEP, WANTED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Generator
     from typing import Any
 
-_TURN_MICROSECONDS = 8000  # how long `run_async` may keep other tasks waiting, if slices are as long as the last
+_TURN_MICROSECONDS = 5800  # after which `run_async` starts no further slice before other tasks have run
+
+_clock = getattr(time, "ticks_us", None) or (lambda: time.perf_counter_ns() // 1000)
+_since = getattr(time, "ticks_diff", None) or (lambda now, then: now - then)
 
 
 class Feeder:
@@ -65,40 +68,56 @@ class Feeder:
             self._copy(source, start, self._band, 0, end - start)
 
 
-def paced(model: Model, pace: int, source: "Any") -> "Generator[None, None, None]":
-    """One inference that yields whenever the dispatcher pauses."""
+def paced(model: Model, pace: int, source: "Any", turn: int = 0) -> "Generator[None, None, None]":
+    """One inference that yields whenever the dispatcher pauses or, after the first time, every `turn` microseconds."""
     model._claim()
     token, flight = object(), model._flight
     try:
         model._take(source)
         model._begin(pace)
-        while model._advance():
+        is_paused = model._advance()
+        while is_paused:
             flight = model._flight = token
             yield
             if model._flight is not token:
                 raise RuntimeError("the model was reset or closed during this inference")
             flight = model._flight = model
+            is_paused = _advance_for(model, turn) if turn else model._advance()
     finally:
         if model._flight is flight:
             model._flight = None
+
+
+def _advance_for(model: Model, microseconds: int) -> bool:
+    """`Model._advance` over several slices. On a Pico, going through it for each would add a tenth to the time."""
+    # MicroPython would allocate a tuple for more than three at a time.
+    clock, since, run = _clock, _since, model._run
+    cursor, steps, arguments = model._cursor, model._steps, model._arguments
+    windows, ram, constants = model._windows, model._ram, model._constants
+    start = clock()
+    while since(clock(), start) < microseconds:
+        status = run(cursor, steps, arguments, windows, ram, constants)
+        if status == PAUSED:
+            continue
+        if status == NEED_WINDOW:
+            model._read_window(3 * cursor[WANTED])
+        elif status == NEED_INPUT:
+            model._feeder.fetch_wanted()
+        elif status == DONE:
+            return False
+        else:
+            raise _extras().fault(status, cursor[STEP])
+    return True
 
 
 async def run_async(model: Model, source: "Any") -> None:
     """A turn of the event loop costs as much as a short slice, so several of those share one."""
     import asyncio
 
-    clock = getattr(time, "ticks_us", None) or (lambda: time.perf_counter_ns() // 1000)
-    since = getattr(time, "ticks_diff", None) or (lambda now, then: now - then)
-    sleep = getattr(asyncio, "sleep_ms", asyncio.sleep)
-    slices, used = model.steps(source), _TURN_MICROSECONDS
+    sleep = getattr(asyncio, "sleep_ms", None) or asyncio.sleep
+    turns = paced(model, EACH_SLICE, source, _TURN_MICROSECONDS)
     try:
-        before = clock()
-        for _ in slices:
-            took = since(clock(), before)
-            used += took
-            if used + max(took, _TURN_MICROSECONDS // 2) > _TURN_MICROSECONDS:
-                await sleep(0)
-                used = 0
-            before = clock()
+        for _ in turns:
+            await sleep(0)
     finally:
-        slices.close()  # MicroPython would leave it open when the task is cancelled
+        turns.close()  # MicroPython would leave it open when the task is cancelled

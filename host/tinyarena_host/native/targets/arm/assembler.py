@@ -9,7 +9,7 @@ import struct
 from collections.abc import Iterable, Sequence
 
 SP, LR, PC = 13, 14, 15
-EQ, NE, GE, LT, GT, ALWAYS = 0, 1, 10, 11, 12, 14
+EQ, NE, GE, LT, GT, LE, ALWAYS = 0, 1, 10, 11, 12, 13, 14
 LSL, ASR = 0, 2
 
 _TWO_REGISTER = {

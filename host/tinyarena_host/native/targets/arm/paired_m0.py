@@ -19,7 +19,7 @@ from ...variants.convolutions import in_blocks
 from ...variants.paired import OFFSET
 from ...variants.registry import variant
 from ...variants.rounding import GENERAL, RECTIFIED
-from .assembler import ALWAYS, EQ, GT, LR, NE, PC, SP, Thumb1
+from .assembler import ALWAYS, EQ, LE, LR, NE, PC, SP, Thumb1
 from .cpus import CortexM0
 
 _HIGH = (8, 9, 10, 11)
@@ -119,20 +119,19 @@ def _scale(code: Thumb1) -> None:
     upper, lower, middle = 0, 1, 2
     code.unary("sxth", lower, 0)
     code.binary("subs", upper, 0, lower)
-    code.shift("asrs", upper, upper, 16)
+    code.shift("asrs", upper, upper, 15)  # doubled
     code.mov(middle, lower)
     code.unary("muls", middle, 6)
     code.shift("asrs", middle, middle, 16)
     code.unary("muls", lower, 5)
     code.add(middle, lower)
-    code.mov(lower, upper)
+    code.shift("asrs", lower, upper, 1)
     code.unary("muls", lower, 6)
     code.add(middle, lower)
     code.shift("asrs", middle, middle, 14)
     code.immediate("adds", middle, 1)
     code.shift("asrs", middle, middle, 1)
     code.unary("muls", upper, 5)
-    code.add(upper, upper)
     code.add(upper, middle)
 
 
@@ -152,10 +151,7 @@ def store_output(code: Thumb1, rounding: int, scaling: int | None = None) -> Non
     """
     if rounding == RECTIFIED:
         code.immediate("cmp", 0, 0)
-        positive = code.branch_forward(GT)
-        code.ldr(0, SP, _ZERO_POINT)
-        is_zero = code.branch_forward(ALWAYS)
-        code.land(positive)
+        is_zero = code.branch_forward(LE)
     if scaling is not None:
         code.ldm(scaling, (5, 6, 7))
     _scale(code)
@@ -165,15 +161,22 @@ def store_output(code: Thumb1, rounding: int, scaling: int | None = None) -> Non
     code.unary("asrs", 0, 7)
     code.add(0, LR)
     code.shift("asrs", 0, 0, 1)
-    code.unary("sxtb", 1, 0)
-    code.cmp(0, 1)
-    fits = code.branch_forward(EQ)
-    code.shift("asrs", 1, 0, 31)
-    code.immediate("movs", 0, 127)
-    code.unary("eors", 0, 1)
-    code.land(fits)
     if rounding == RECTIFIED:
+        code.immediate("cmp", 0, 127)
+        fits = code.branch_forward(LE)
+        code.immediate("movs", 0, 127)
+        is_full = code.branch_forward(ALWAYS)
         code.land(is_zero)
+        code.ldr(0, SP, _ZERO_POINT)
+        code.land(is_full)
+    else:
+        code.unary("sxtb", 1, 0)
+        code.cmp(0, 1)
+        fits = code.branch_forward(EQ)
+        code.shift("asrs", 1, 0, 31)
+        code.immediate("movs", 0, 127)
+        code.unary("eors", 0, 1)
+    code.land(fits)
     code.strb(0, 3)
 
 
