@@ -4,7 +4,7 @@ import time
 
 from .buffers import Gauge, read_fully
 from .kernels.convert import COPY_HELPER
-from .model import Model, _extras
+from .model import _ON_BOARD, Model, _extras
 from .protocol import DONE, EACH_SLICE, NEED_INPUT, NEED_WINDOW, PAUSED, ROW, ROW_END, STEP, WANTED
 
 TYPE_CHECKING = False
@@ -16,6 +16,7 @@ _TURN_MICROSECONDS = 5800  # after which `run_async` starts no further slice bef
 
 _clock = getattr(time, "ticks_us", None) or (lambda: time.perf_counter_ns() // 1000)
 _since = getattr(time, "ticks_diff", None) or (lambda now, then: now - then)
+_sleep: "Any" = None  # asyncio is large, and even importing it again is slow
 
 
 class Feeder:
@@ -94,12 +95,16 @@ def _advance_for(model: Model, microseconds: int) -> bool:
     clock, since, run = _clock, _since, model._run
     cursor, steps, arguments = model._cursor, model._steps, model._arguments
     windows, ram, constants = model._windows, model._ram, model._constants
-    start = clock()
+    stream, constants_at, start = model._stream, model._constants_at, clock()
     while since(clock(), start) < microseconds:
         status = run(cursor, steps, arguments, windows, ram, constants)
         if status == PAUSED:
             continue
-        if status == NEED_WINDOW:
+        if status == NEED_WINDOW and _ON_BOARD:
+            at = 3 * cursor[WANTED]
+            stream.seek(constants_at + windows[at])
+            stream.readinto(constants, windows[at + 1])
+        elif status == NEED_WINDOW:
             model._read_window(3 * cursor[WANTED])
         elif status == NEED_INPUT:
             model._feeder.fetch_wanted()
@@ -112,12 +117,14 @@ def _advance_for(model: Model, microseconds: int) -> bool:
 
 async def run_async(model: Model, source: "Any") -> None:
     """A turn of the event loop costs as much as a short slice, so several of those share one."""
-    import asyncio
+    global _sleep
+    if not _sleep:
+        import asyncio
 
-    sleep = getattr(asyncio, "sleep_ms", None) or asyncio.sleep
+        _sleep = getattr(asyncio, "sleep_ms", asyncio.sleep)
     turns = paced(model, EACH_SLICE, source, _TURN_MICROSECONDS)
     try:
         for _ in turns:
-            await sleep(0)
+            await _sleep(0)
     finally:
         turns.close()  # MicroPython would leave it open when the task is cancelled

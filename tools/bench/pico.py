@@ -60,7 +60,7 @@ async def beside_a_task():
     await model.invoke_async()
     task.cancel()
 
-model.steps()  # its module is imported on first use
+model.steps()  # its module is imported on first use, while other tasks would wait
 """
 _TWO_CORE_TARGETS = ["mlperf_kws_int8", "person_detect_int8", "bench_mobilenet_v2"]
 _WAYS = ["model.invoke", "in_steps", "lambda: asyncio.run(alone())"]
@@ -91,11 +91,11 @@ def _measure(board: Board, name: str, weights: str) -> list[int] | None:
             return None
         raise
     board.run(_BESIDE_A_TASK)
+    check_output(board, name, board.value("infer(lambda: asyncio.run(beside_a_task()))")[1])
     for way in _WAYS:
         micros, output = board.value(f"infer({way})")
         check_output(board, name, output)
         figures.append(micros)
-    check_output(board, name, board.value("infer(lambda: asyncio.run(beside_a_task()))")[1])
     return [*figures, board.value("longest_wait")]
 
 
