@@ -174,7 +174,7 @@ asyncio.run(main())
 """
     )
     turns, output = board.value("(turns, bytes(model.outputs[0].data))")
-    assert turns > 5
+    assert turns > 2  # one after the first slice, and then one for every few milliseconds
     assert output == example.outputs[0].tobytes()
 
 
