@@ -19,6 +19,8 @@ from ..files import PathLike
 from ..graph import Array
 from ..graph.errors import TinyArenaError
 from ..inputs.data import Recording, Samples
+from ..inputs.data.column_order import kept_columns, spelt
+from ..inputs.data.columns import list_names
 from ..inputs.data.takes import FRAMES, READINGS, SOUND, SensorForm, make_folder, save_take
 from ..inputs.sensors.options import stored_options
 from ..inputs.sensors.tasks import task_of
@@ -43,9 +45,14 @@ def run_live(
     with open_model(build, with_sensors=True, **board_keywords) as model:
         sensor = Sensor(model.link, script, name, None)
         _check_suits(build, sensor.form, name)
+        channels = _channels(build, sensor.form, name) if sensor.form.kind == READINGS else ()
         answers = _Answers(build, name, sensor.form, on_answer)
-        take = sensor.capture(how, lambda *_: None, save is not None, model.key, answers.listen)
-    notes = take.notes()
+        take = sensor.capture(how, lambda *_: None, save is not None, (model.key, channels), answers.listen)
+    notes = [*take.notes(), *answers.problems]
+    if channels and how.rate is None and take.rate and _setting(build, motion.LENGTH) > 1:
+        notes.append(
+            f"Readings came at {take.rate:,.0f} a second. If the model was trained at another rate, give --rate."
+        )
     if save is not None and len(take.values):
         notes.append(f"What the model saw is in {save_take(take, Path(save))[0]}.")
     if not answers.samples and (sensor.form.kind != SOUND or task_of(build)):
@@ -61,24 +68,43 @@ def _check_suits(build: Build, form: SensorForm, name: str) -> None:
         raise TinyArenaError(
             f"{name} gives {form.sample_rate} samples a second, and the model takes {wanted}. Set SAMPLE_RATE to that."
         )
-    if form.kind == READINGS:
-        width = int(np.frombuffer(build.attachments[motion.ATTACHMENT], "<i4")[motion.WIDTH])
-        if form.size != width:
-            raise TinyArenaError(
-                f"{name} gives {form.size} numbers a reading, and the model takes {width}. Change its read()."
-            )
+
+
+def _channels(build: Build, form: SensorForm, name: str) -> tuple[int, ...]:
+    """Which of a reading's numbers the model takes: by name where the names are known, as from a CSV file."""
+    width, own = _setting(build, motion.WIDTH), spelt(form.columns)
+    names = kept_columns(build.attachments) or tuple(stored_options(build).columns or ())
+    wanted = spelt(names) if len(names) == width else ()
+    if wanted and set(wanted) <= set(own):
+        return tuple(map(own.index, wanted))
+    if form.size != width:
+        raise TinyArenaError(
+            f"{name} gives {form.size} numbers a reading, and the model takes {width}. Change its read()."
+        )
+    if any(each in wanted and each != other for each, other in zip(own, wanted, strict=False)):
+        raise TinyArenaError(
+            f"{name} gives {list_names(form.columns)}, and the model takes {list_names(names)}. Correct its COLUMNS."
+        )
+    return tuple(range(width))
+
+
+def _setting(build: Build, word: int) -> int:
+    return int(np.frombuffer(build.attachments[motion.ATTACHMENT], "<i4")[word])
 
 
 class _Answers:
     def __init__(self, build: Build, name: str, form: SensorForm, on_answer: OnAnswer | None) -> None:
         self._build, self._name, self._form, self._on_answer = build, name, form, on_answer
         self._arriving: dict[tuple[int, int], bytes] = {}
+        self.problems: list[str] = []
         self.samples: list[list[bytes]] = []
         self.words: list[tuple[float, str | int]] = []
 
     def listen(self, kind: str, *message: Any) -> None:
         if kind == "output":
             self._arriving[message[:2]] = base64.b64decode(message[2])
+        elif kind == "problem" and message[0]:
+            self.problems.append(f"At the end, the Listener found that {message[0]}.")
         elif kind == "word":
             self.words.append((message[0] / self._form.sample_rate, message[1]))
             self._tell(self.words[-1][0], [], self.words[-1:])

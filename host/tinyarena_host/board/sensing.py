@@ -24,12 +24,14 @@ from .link import Link
 
 Level = Callable[[float | None, str], None]  # told the share that is done, if there is an end, and the level
 Listen = Callable[..., None]  # told each other message
+Feeding = tuple[int, tuple[int, ...]]  # the key of an open model, and which of a reading's numbers it takes
 
 _TICKS = 10_000  # in a second
 _MOST_SCRIPT_BYTES = 16_384
 _MOST_STREAM_BYTES = 1 << 30
 _MOST_RATE = 5_000
 _MOST_COLUMNS = 1024
+_CLOCKS_PLAY = 0.01  # between a microphone's clock and the board's
 _FOR_EVER = 1 << 32
 _START_SECONDS = 30  # a script may set up its sensor at leisure
 _SEE_DOCS = "See docs/recording.md"
@@ -68,9 +70,14 @@ class Sensor:
         self.form = _form(settings, size, name)
 
     def capture(
-        self, how: Sampling, level: Level, keeps: bool = True, key: int | None = None, listen: Listen | None = None
+        self,
+        how: Sampling,
+        level: Level,
+        keeps: bool = True,
+        feeding: Feeding | None = None,
+        listen: Listen | None = None,
     ) -> Take:
-        """Ctrl-C ends it early, and keeps what there is. With a `key`, that open model gets the samples."""
+        """Ctrl-C ends it early, and keeps what there is."""
         form, link, pieces = self.form, self._link, dict[int, bytes]()
         if form.kind == SOUND and how.rate is not None:
             raise TinyArenaError(f"sound comes at the SAMPLE_RATE of {self._name}. Leave out --rate.")
@@ -92,7 +99,7 @@ class Sensor:
         period = _TICKS / how.rate if how.rate else 0
         with self._explained():
             try:
-                link.call("capture", form.size, form.sample_bytes, period, end, count, keeps, key, on_sign=on_sign)
+                link.call("capture", form.size, form.sample_bytes, period, end, count, keeps, feeding, on_sign=on_sign)
             except KeyboardInterrupt:
                 link.repl.write(b"\x03")
             waited = b"".join(iter(lambda: base64.b64decode(link.call("drain")), b""))
@@ -120,7 +127,9 @@ def _form(settings: dict[str, Any], size: int | None, name: str) -> SensorForm:
         rate, bits = settings["SAMPLE_RATE"], settings.get("BITS", 16)
         require(isinstance(rate, int) and 100 <= rate <= 192_000, "SAMPLE_RATE must be a whole number, such as 16000")
         require(bits in (16, 32), "BITS must be 16 or 32")
-        return SensorForm(SOUND, sample_rate=rate, sample_bytes=bits // 8)
+        gain = settings.get("GAIN", 1)
+        require(isinstance(gain, int) and 1 <= gain <= 256, "GAIN must be a whole number from 1 to 256")
+        return SensorForm(SOUND, sample_rate=rate, sample_bytes=int(bits) // 8, gain=gain)
     if "FRAME" in settings:
         match settings["FRAME"]:
             case (int(width), int(height), str(pixels)) if min(width, height) > 0 and pixels in PIXEL_BYTES:
@@ -162,7 +171,7 @@ def _take(
     missed = round(seconds * wanted) - (samples - first) if wanted else 0
     if form.kind == SOUND:
         # The driver's buffer and the two clocks leave some play. Silence stands for what the line lost.
-        missed *= missed > max(2 * first, math.ceil(0.03 * samples))
+        missed *= missed > max(2 * first, math.ceil(_CLOCKS_PLAY * samples))
         return Take(form, form.values(records.tobytes()), np.zeros(0), rate, wanted, missed + int((~is_whole).sum()))
     records = records[is_whole]
     values = np.array([form.values(each[4:].tobytes()) for each in records])

@@ -74,7 +74,7 @@ def open_sensor(label: "str | None", source: bytes) -> "Any":
     scope.clear()
     scope.update({"__name__": "sensor", "LABEL": label})
     exec(source, scope)
-    settings = {name: scope[name] for name in ("COLUMNS", "SAMPLE_RATE", "BITS", "FRAME") if name in scope}
+    settings = {name: scope[name] for name in ("COLUMNS", "SAMPLE_RATE", "BITS", "GAIN", "FRAME") if name in scope}
     if "read" not in scope:
         return settings, None
     value = scope["read"]()
@@ -113,9 +113,9 @@ def sample(take: Take, size: int, sample_bytes: int, keeps: bool) -> "Any":
     return value
 
 
-def capture(size: int, sample_bytes: int, period: float, end: int, count: int, keeps: bool, key: "int | None") -> None:
-    """Until the time `end`, until there are `count` samples, or until Ctrl-C. With a `key`, that model gets them."""
-    consumer = None if key is None else Consumer(models[key], sample_bytes)
+def capture(size: int, sample_bytes: int, period: float, end: int, count: int, keeps: bool, feeding: "Any") -> None:
+    """Until the time `end`, until there are `count` samples, or until Ctrl-C. `feeding` names a model to get them."""
+    consumer = Consumer(models[feeding[0]], feeding[1], sample_bytes) if feeding else None
     gc.collect()
     take = scope["_take"] = Take(0 if consumer or "FRAME" in scope else gc.mem_free() // 4, period)
     try:
@@ -135,19 +135,21 @@ def capture(size: int, sample_bytes: int, period: float, end: int, count: int, k
         pass
     if consumer:
         consumer.model.reset()
+        if consumer.listener:
+            tell("problem", consumer.listener.status()["problem"])
 
 
 class Consumer:
     """Feeds a model through the package's own helpers, as the user's program would."""
 
-    def __init__(self, model: "Any", sample_bytes: int) -> None:
-        self.model = model
+    def __init__(self, model: "Any", channels: "tuple[int, ...]", sample_bytes: int) -> None:
+        self.model, self.channels = model, channels
         self.slices: Any = None
         self.window = self.listener = self.frames = None
         if sample_bytes:
             from tinyarena.audio import Listener
 
-            self.listener = Listener(model, bits=8 * sample_bytes)
+            self.listener = Listener(model, bits=8 * sample_bytes, gain=scope.get("GAIN", 1))
             self.has_words, self.inferences = bool(self.listener.scores()), 0
         elif "FRAME" in scope:
             from tinyarena.frames import Frames
@@ -160,7 +162,7 @@ class Consumer:
 
     def take(self, value: "Any", take: Take) -> None:
         if self.window:
-            self.window.add(value)
+            self.window.add([value[at] for at in self.channels])
         elif self.frames:
             self.frames.load(value)
             self.model.invoke()

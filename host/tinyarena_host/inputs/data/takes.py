@@ -28,6 +28,7 @@ class SensorForm:
     columns: tuple[str, ...] = ()
     sample_rate: int = 0
     sample_bytes: int = 0
+    gain: int = 1
     frame: tuple[int, int, str] = (0, 0, "grey")  # width, height and format
 
     @property
@@ -39,8 +40,9 @@ class SensorForm:
         """Numbers for readings, int16 samples for sound, and rows of grey or RGB for pixels."""
         if self.kind == READINGS:
             return np.frombuffer(data, "<f4")
-        if self.kind == SOUND:  # of 32 bits, the upper half, as a Listener takes it
-            return np.frombuffer(data, "<i2")[self.sample_bytes // 4 :: self.sample_bytes // 2]
+        if self.kind == SOUND:  # as a Listener takes it: the upper 24 bits, times the gain, cut to 16
+            samples = np.frombuffer(data, f"<i{self.sample_bytes}").astype(np.int32) << 32 - 8 * self.sample_bytes
+            return np.asarray(np.clip((samples >> 8) * self.gain >> 8, -0x8000, 0x7FFF), np.int16)
         if not self.frame[2].startswith("rgb565"):
             return np.frombuffer(data, np.uint8).reshape(-1, PIXEL_BYTES[self.frame[2]])
         words = np.frombuffer(data, "<u2" if self.frame[2] == "rgb565le" else ">u2")
@@ -73,7 +75,7 @@ class Take:
         if len(self.values) > 1 and (self.values == self.values[0]).all():
             notes.append("Every sample is the same. Check the sensor's wiring and set-up.")
         elif self.form.kind == SOUND and _decibels(self.values) < _QUIET_DECIBELS:
-            notes.append(f"The sound peaks at {_decibels(self.values):.0f} dB. Check BITS, or speak closer.")
+            notes.append(f"The sound peaks at {_decibels(self.values):.0f} dB. Check BITS, set GAIN, or speak closer.")
         elif self.form.kind == SOUND and np.mean(np.abs(self.values.astype(int)) >= 32767) > _CLIPPED_SHARE:
             notes.append("The sound is clipped. Lower the gain, or speak from further away.")
         return notes
