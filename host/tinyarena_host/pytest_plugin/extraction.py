@@ -40,7 +40,7 @@ class _ExplainAsserts(ast.NodeTransformer):
 
 
 class BoardModule:
-    """`source` defines the function, and `_arguments` for it."""
+    """`source` defines the function, and `__arguments__` for it."""
 
     def __init__(self, function: Callable[..., Any], arguments: Mapping[str, Any]) -> None:
         self.stand_ins: dict[str, str] = {}  # the part of pytest that each of these globals is; "" for all of it
@@ -51,7 +51,7 @@ class BoardModule:
         self._defined = {function.__name__}
         self._define(function, is_test=True)
         values = (f"{name!r}: {_literal(name, value)}" for name, value in arguments.items())
-        self._lines.append(f"_arguments = {{{', '.join(values)}}}")
+        self._lines.append(f"__arguments__ = {{{', '.join(values)}}}")
 
     @property
     def source(self) -> bytes:

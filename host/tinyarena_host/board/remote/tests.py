@@ -61,8 +61,8 @@ def run_test(path: str, function: str, stand_ins: dict[str, str], keys: dict[str
         module = __import__(name)
         for alias, part in stand_ins.items():
             setattr(module, alias, getattr(pytest, part) if part else pytest)
-        module._arguments.update({argument: models[key] for argument, key in keys.items()})
-        getattr(module, function)(**module._arguments)
+        module.__arguments__.update({argument: models[key] for argument, key in keys.items()})
+        getattr(module, function)(**module.__arguments__)
     except Skipped as reason:
         return "skipped", str(reason)
     except (Exception, SystemExit) as error:
