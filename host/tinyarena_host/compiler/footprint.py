@@ -21,6 +21,7 @@ LOADING_BYTES = 13_000  # needed on top while a model loads: the loader itself, 
 _CORE_BYTES = 6_500  # the resident modules, the names that they intern, and the Model
 _OPEN_FILE_BYTES = 1_150
 _SECOND_CORE_BYTES = 6_900  # the thread's stack of 4 KiB, the mail, and tinyarena.cores
+_FEEDING_BYTES = 3_400  # for a streamed input: tinyarena.feeding, and the code that copies a band
 _BYTES_PER_TENSOR = 230
 _BYTES_PER_FIELD = 50  # of a kernel's record, on the python engine
 _HEAP_PER_MPY_BYTE = 1.5
@@ -84,6 +85,7 @@ def measure_ram(build: Build, arch: str | None) -> dict[str, RamNeed]:
     total = RamNeed(*map(sum, zip(*map(astuple, needs), strict=True)))
     module = total.module + _CORE_BYTES + (0 if arch else _python_engine_bytes(build))
     module += _SECOND_CORE_BYTES if arch and build.layout.program.has_shared_steps else 0
+    module += _FEEDING_BYTES * build.streams_input
     return {
         "ram": replace(total, window=0, module=module),
         "romfs": replace(total, weights=0, window=0, module=module),

@@ -13,6 +13,8 @@ from .modules import KERNELS, module, sources
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 _FIRST = ("model", "loading")  # every program has their attributes, so globals and parameters reuse those names
+_PARSER = "arena_file"
+_FIRMWARES_NAMES = ("__init__", "read", "fill")  # the parser's that other objects have too
 _LONGEST_INTERNED = 10  # MICROPY_ALLOC_PARSE_INTERN_STRING_LEN
 
 
@@ -29,16 +31,24 @@ def short_names() -> Iterator[str]:
 
 @functools.cache
 def _attributes() -> dict[str, str]:
-    """For each private attribute that the package assigns, and each private method."""
+    """For each private attribute and method. The parser's members are all internal, and use the same names again."""
     names = sorted((name for name in sources() if not name.startswith(KERNELS)), key=lambda name: name not in _FIRST)
-    found = []
-    for node in (node for name in names for statement in module(name).statements for node in ast.walk(statement.node)):
+    others = dict.fromkeys(member for name in names if name != _PARSER for member in _members(name))
+    parsers = dict.fromkeys(member for member in _members(_PARSER) if member not in _FIRMWARES_NAMES)
+    shared = [*filter(is_private, others)]
+    own = [member for member in parsers if member not in others]
+    taken = dict(zip(shared, short_names(), strict=False))
+    free = (name for name in short_names() if name not in map(taken.get, parsers))
+    return taken | dict(zip(own, free, strict=False))
+
+
+def _members(name: str) -> Iterator[str]:
+    """The attributes that a module assigns, and its methods."""
+    for node in (node for statement in module(name).statements for node in ast.walk(statement.node)):
         if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
-            found.append(node.attr)
+            yield node.attr
         elif isinstance(node, ast.ClassDef):
-            found += [method.name for method in _methods(node)]
-    private = dict.fromkeys(filter(is_private, found))
-    return dict(zip(private, short_names(), strict=False))
+            yield from (method.name for method in _methods(node))
 
 
 def board_name(attribute: str) -> str:
