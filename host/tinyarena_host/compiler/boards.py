@@ -116,6 +116,15 @@ def usual_room(heap: int) -> int:
     return min(max(heap // 4, LEAST_ROOM), MOST_ROOM)
 
 
+def program_room(build: Build, heap: int) -> int:
+    """What a plan should leave free, unless the user has set a budget.
+
+    The source of a streamed input, such as a camera's frame, may be in RAM too, and as large as the input.
+    """
+    source = build.graph.inputs[0].byte_size + _PREDICT_BYTES + _SENSOR_BYTES if build.streams_input else 0
+    return 0 if build.most_ram else usual_room(heap) + source
+
+
 def keeps_weights_in_ram(build: Build, arch: str, heap: int) -> bool:
     """As weights="auto" decides. It sets a fixed amount aside for a listener."""
     own = measure_ram(replace(build, nested={}), arch)["ram"].total
@@ -123,11 +132,11 @@ def keeps_weights_in_ram(build: Build, arch: str, heap: int) -> bool:
 
 
 def fit_board(build: Build, board: KnownBoard, reserved_bytes: int = 0) -> Fit:
-    """The fastest plan that leaves a program the usual room, or else just enough. Weights go where "auto" puts them."""
+    """The fastest plan that leaves a program room, or else the least. Weights go where "auto" puts them."""
     helpers = _helper_bytes(build, board.arch)
     least_room = helpers + LOADING_BYTES + reserved_bytes
     room = max(usual_room(board.heap), least_room)
-    found = budget.fit(build, board.arch, board.heap - room) or budget.fit(build, board.arch, board.heap - least_room)
+    found = budget.fit(build, board.arch, board.heap - max(program_room(build, board.heap), least_room))
     if not found or (board.largest_block and found.layout.memory.size > board.largest_block):
         found = budget.least_ram(build)
     needs = measure_ram(found, board.arch)

@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from tinyarena.kernels.bands import fetch_input
+
 from ..steps import ALIGNMENT, Buffer, align
 from .lines import Lined, Reading
 
@@ -32,6 +34,10 @@ class Timing:
         """Lines, as if the tensor had no ends."""
         return (time - self.lag) // self.period
 
+    def in_groups(self, lines: int) -> Timing:
+        """Of groups of so many lines, each of which comes when its first line is due."""
+        return Timing(self.period * lines, self.lag - self.period * (lines - 1))
+
 
 @dataclass(frozen=True)
 class Band:
@@ -39,6 +45,7 @@ class Band:
 
     kept_bytes: int  # of earlier rounds' lines
     size: int
+    lasts: bool  # whether a later round reads what an earlier one wrote
 
 
 @dataclass(frozen=True)
@@ -93,17 +100,31 @@ class Schedule:
         end = max(timing.lag + timing.period * self.lines[buffer] for buffer, timing in self.timings.items())
         return range(start // pace * pace, end, pace)
 
+    def group(self, buffer: Buffer) -> int:
+        """How many lines are written together. An input is fetched in whole words, so always to the same place."""
+        is_fetched = self.members[self.first_writers[buffer]].step.kernel is fetch_input
+        return ALIGNMENT // math.gcd(self.line_bytes[buffer], ALIGNMENT) if is_fetched else 1
+
+    def fresh_bytes(self, buffer: Buffer, pace: int) -> int:
+        """The most that a tensor gains in a round."""
+        group = self.group(buffer)
+        groups = min(-(-pace // (self.timings[buffer].period * group)), -(-self.lines[buffer] // group))
+        return groups * group * self.line_bytes[buffer]
+
     def band(self, buffer: Buffer, pace: int) -> Band:
-        timing, line, kept = self.timings[buffer], self.line_bytes[buffer], 0
+        group, line, kept, lasts = self.group(buffer), self.line_bytes[buffer], 0, False
+        timing = self.timings[buffer].in_groups(group)
         for index, reading in self.readers.get(buffer, ()):
             assert reading
-            cycle = math.lcm(pace, self.timings[self.members[index].target].period)
+            cycle = math.lcm(pace, timing.period, self.timings[self.members[index].target].period)
             for time in range(0, cycle, pace):
-                kept = max(kept, timing.finished(time) - self._needed_line(index, reading, time))
+                waiting = group * timing.finished(time) - self._needed_line(index, reading, time)
+                lasts |= waiting > 0
+                if timing.finished(time + pace) > timing.finished(time):  # only then does the band slide
+                    kept = max(kept, waiting)
         kept_bytes = align(min(kept, self.lines[buffer]) * line)
-        fresh_bytes = min(-(-pace // timing.period), self.lines[buffer]) * line
-        slack = 0 if line % ALIGNMENT == 0 else ALIGNMENT - 1  # since only whole words are dropped
-        return Band(kept_bytes, align(HEADER_BYTES + kept_bytes + fresh_bytes + slack))
+        slack = 0 if group * line % ALIGNMENT == 0 else ALIGNMENT - 1  # since only whole words are dropped
+        return Band(kept_bytes, align(HEADER_BYTES + kept_bytes + self.fresh_bytes(buffer, pace) + slack), lasts)
 
     def lead(self, source: Buffer, target: Buffer, pace: int) -> int | None:
         """How many bytes before a whole source a whole target must start, never to reach what is still to be read."""

@@ -85,7 +85,7 @@ def _add_loop(program: Program, banding: Banding) -> None:
         _pacing(next_round, {"clock": _words(clock), "pace": banding.pace, "end": times.stop}, first, [label])
     )
     program.steps[-1].jump = head
-    passing = {buffers[whole] for whole, band in banding.bands.items() if not band.kept_bytes}
+    passing = {buffers[whole] for whole, band in banding.bands.items() if not band.lasts}
     used = {view.storage for step in program.steps[start:] for _, view in step.views()}
     lasting = frozenset(storage for storage in used - passing if isinstance(storage, Buffer))
     program.chains.append(Chain(range(start, len(program.steps)), lasting, banding.leads, banding.cost))
@@ -94,27 +94,26 @@ def _add_loop(program: Program, banding: Banding) -> None:
 
 
 def _fetch_into_band(program: Program, banding: Banding, fetch: Lined, buffer: Buffer) -> None:
-    """A round's fresh lines are whole words, so they always go to the same place."""
     port, *others = program.inputs
     view = View(buffer, port.view.dtype, HEADER_BYTES + banding.bands[fetch.target].kept_bytes)
     program.inputs = [Port(port.tensor, view), *others]
-    lines = min(banding.pace // banding.schedule.timings[fetch.target].period, fetch.lines)
-    program.input_band = lines * banding.schedule.line_bytes[fetch.target]
+    program.input_band = min(banding.schedule.fresh_bytes(fetch.target, banding.pace), fetch.step.rows)
 
 
 def _band_fields(
     banding: Banding, member: Lined, clock: Buffer, buffers: Mapping[Buffer, Buffer]
 ) -> dict[str, Argument]:
     schedule, target = banding.schedule, member.target
-    band, line_rows = banding.bands.get(target), member.step.rows // member.lines
+    band, group = banding.bands.get(target), schedule.group(target)
+    timing, line_rows = schedule.timings[target].in_groups(group), member.step.rows // member.lines * group
     return {
         "clock": _words(clock),
         "band": _words(buffers.get(target, clock)),
         "pace": banding.pace,
-        "lag": schedule.timings[target].lag,
-        "period": schedule.timings[target].period,
-        "lines": schedule.lines[target],
-        "line_bytes": schedule.line_bytes[target] if band else 0,
+        "lag": timing.lag,
+        "period": timing.period,
+        "lines": -(-schedule.lines[target] // group),
+        "line_bytes": schedule.line_bytes[target] * group if band else 0,
         "kept_bytes": band.kept_bytes if band else 0,
         "line_rows": line_rows,
         "skipped_rows": member.first_line * line_rows,

@@ -9,6 +9,8 @@ from ..steps import Program
 from .search import Search
 
 _MOST_SMALLEST = 6
+_SMALL_GAPS = 2048
+_SHARES_OF_GAPS = (0.125, 0.25, 0.5)
 
 
 class Plans:
@@ -31,4 +33,11 @@ class Plans:
     @cached_property
     def smallest(self) -> list[Layout]:
         """Rivals for the least RAM. Scratch, which depends on the CPU, decides among them."""
-        return [self.search.lay_out(choice) for choice in self.search.smallest()[:_MOST_SMALLEST]]
+        search = self.search
+        choices = search.smallest()[:_MOST_SMALLEST]
+        layouts = [search.lay_out(choice) for choice in choices]
+        # The tightest chains may not pack without gaps, where slightly looser ones do.
+        if layouts and (gaps := layouts[0].memory.size - choices[0].peak) > _SMALL_GAPS:
+            looser = (search.fastest(choices[0].size(True) + gaps * share, True) for share in _SHARES_OF_GAPS)
+            layouts += map(search.lay_out, filter(None, looser))
+        return layouts

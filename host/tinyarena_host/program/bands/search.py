@@ -15,7 +15,7 @@ from ..plan import USUAL_WINDOW, Layout, lay_out
 from ..plan.aliases import remove_copies
 from ..plan.constants import constant_bytes, least_window
 from ..plan.lifetimes import Lifetime, Overlap, find_lifetimes, find_overlaps, live_bytes
-from ..steps import ALIGNMENT, Buffer, Program, align
+from ..steps import Buffer, Program, align
 from . import costs
 from .chains import Band, Schedule
 from .lines import Lined, find_lines
@@ -194,12 +194,13 @@ class Search:
         pairs = [(s, t) for s in sources for t in targets if not (s in self._inputs and t in self._outputs)]
 
         pace = min(timing.period for buffer, timing in schedule.timings.items() if buffer is not fetched)
-        most_pace = len(schedule.times(1)) // _FEWEST_ROUNDS
+        most_pace, cycle = len(schedule.times(1)) // _FEWEST_ROUNDS, 1
         if fetched:
-            timing, line = schedule.timings[fetched], self._line_bytes[fetched]
-            pace = math.lcm(pace, timing.period * ALIGNMENT // math.gcd(line, ALIGNMENT))
-            most_pace = min(most_pace, max(pace, timing.period * schedule.lines[fetched] // _INPUT_SHARE))
-        while pace <= most_pace:
+            period = schedule.timings[fetched].period
+            cycle = period * schedule.group(fetched)
+            most_pace = min(most_pace, max(math.lcm(pace, cycle), period * schedule.lines[fetched] // _INPUT_SHARE))
+        # Every fetch but the last must be of one size.
+        while (pace := math.lcm(pace, cycle) if pace > cycle else pace) <= most_pace:
             bands = {buffer: schedule.band(buffer, pace) for buffer in inner}
             leads = {pair: lead for pair in pairs if (lead := schedule.lead(*pair, pace)) is not None}
             saving = max((Overlap(0, *pair, lead).saving for pair, lead in leads.items()), default=0)
@@ -216,6 +217,6 @@ def _band_bytes(schedule: Schedule, bands: dict[Buffer, Band]) -> int:
     changes = [0] * (len(schedule.members) + 1)
     for buffer, band in bands.items():
         last = max((index for index, _ in schedule.readers.get(buffer, ())), default=len(changes) - 2)
-        changes[0 if band.kept_bytes else schedule.first_writers[buffer]] += band.size
-        changes[-1 if band.kept_bytes else last + 1] -= band.size
+        changes[0 if band.lasts else schedule.first_writers[buffer]] += band.size
+        changes[-1 if band.lasts else last + 1] -= band.size
     return max(accumulate(changes))

@@ -135,7 +135,8 @@ class _Run:
         if step.kernel is fetch_input:
             program = self._layout.program
             place = offset + _HEADER_BYTES + start - held.dropped
-            if place != self._layout.ram_offset(program.inputs[0].view) or end - start > program.input_band:
+            size = min(program.input_band, step.rows - start)
+            if place != self._layout.ram_offset(program.inputs[0].view) or end - start != size:
                 raise UnsafePlan("the input's lines are not fetched to where they are read")
 
 
