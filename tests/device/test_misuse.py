@@ -88,7 +88,7 @@ def test_top_needs_little_ram_for_a_thousand_labels(get_board):
     board.put_files({"a.arena": arena_of(build, [board.arch]), "input": values.tobytes()})
     board.run("import gc\nfrom tinyarena import Model\nmodel = Model('a.arena')\nmodel.top()")
     board.run("open('input', 'rb').readinto(model.inputs[0].data)\nmodel.invoke()\ngc.collect()")
-    board.run("ballast = [bytearray(1000) for _ in range((gc.mem_free() - 8000) // 1040)]\nbest = model.top(5)")
+    board.run("ballast = None\nwhile gc.mem_free() > 8000:\n ballast = ballast, bytearray(200)\nbest = model.top(5)")
     expected = np.argsort(-values.astype(int), kind="stable")[:5]
     assert board.value("best") == [(names[index], values[index] / 2) for index in expected]
 

@@ -10,7 +10,7 @@ from tinyarena.kernels import listening, motion
 
 from ..arena import package
 from ..compiler import budget, tracing
-from ..compiler.boards import board_like, keeps_weights_in_ram, usual_room
+from ..compiler.boards import board_like, keeps_weights_in_ram, program_room
 from ..compiler.build import LEAST_RAM, Build
 from ..compiler.export import arena_of
 from ..compiler.footprint import RamNeed, measure_ram, package_modules
@@ -75,19 +75,19 @@ class Candidate:
 
 
 def choose_plan(session: Session, build: Build, arch: str | None, homes: tuple[str, ...]) -> Candidate:
-    """The fastest plan that leaves a program the usual room, or else the fastest that can be tested, or the least."""
+    """The fastest plan that leaves a program room, or else the one with the least RAM."""
     candidate = Candidate(build, arch)
     need = candidate.ram_need(homes)
     testing = candidate.testing_bytes(need)
     for _ in range(2):
         free, largest = session.heap(need.largest_block + testing)
         heap = free + _AGENT_BYTES
-        roomy = min(heap - usual_room(heap), free - testing)
+        roomy = min(heap - program_room(build, heap), free - testing)
         if need.total <= roomy and need.largest_block <= largest:
             return candidate
         if not session.is_fresh:
             session.restart()
-    found = budget.fit(build, arch, roomy) or budget.fit(build, arch, free - testing)
+    found = budget.fit(build, arch, roomy)
     chosen = Candidate(found, arch) if found else None
     if not chosen or chosen.ram_need(homes).largest_block > largest:
         chosen = Candidate(budget.least_ram(build), arch)
