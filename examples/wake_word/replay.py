@@ -34,3 +34,6 @@ with open("clip.wav", "rb") as file:
         done += size
         for word in listener.feed(chunk, size):
             print("%.2f s  %s" % (done * 8 / bits / RATE, word))
+    # A tenth of a second of silence, since centred frames reach past the clip's end.
+    for word in listener.feed(bytes(RATE // 10 * bits // 8)):
+        print("%.2f s  %s" % (done * 8 / bits / RATE, word))

@@ -70,10 +70,11 @@ def test_the_error_is_within_5_percent_of_the_librarys_deviation(case, tmp_path)
         assert error <= (0.001 if is_constant else 0.05 * deviation), call
 
 
-def test_tensorflows_own_graph_gives_the_same_mfccs():
+def test_a_tensorflow_graph_names_the_call_that_gives_its_mfccs():
     (expected,), _ = corpus.entry("arm_kws_ds_cnn_s").golden()
-    call = "tf.raw_ops.Mfcc(tf.raw_ops.AudioSpectrogram(window_size=640, stride=320, magnitude_squared=True), "
-    call += "sample_rate=16000, dct_coefficient_count=10)"
+    with pytest.raises(TinyArenaError) as refusal:
+        build_with(corpus.entry("arm_kws_ds_cnn_s").path.read_bytes())
+    call = str(refusal.value).split('--frontend "')[1].split('"')[0]
     build = build_with(echo_model((1, 49, 10), "float32"), frontend=call)
     for name, theirs in zip(("yes", "no", "noise"), expected, strict=False):
         np.testing.assert_allclose(audio_samples(build, audio.clip(f"{name}_1000ms"))[0], theirs, atol=0.01)

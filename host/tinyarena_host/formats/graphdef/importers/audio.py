@@ -25,8 +25,31 @@ def audio_refusal(nodes: Mapping[str, Node]) -> Unsupported | None:
     last = max(front_end, key=lambda node: AUDIO_OPERATORS.index(node.kind))
     return Unsupported(
         "TensorFlow's audio front end does not run here when it starts from a WAV file",
-        f"Start the model after it with --from-tensor {last.name}:0, and feed it those values",
+        f"Start the model after it with --from-tensor {last.name}:0, and {_way_to_feed(front_end)}",
     )
+
+
+def _way_to_feed(front_end: list[Node]) -> str:
+    """The graph does not hold the sample rate, which comes from the file."""
+    nodes = {node.kind: node for node in front_end}
+    if len(nodes) < len(front_end) or "AudioSpectrogram" not in nodes:
+        return "feed it those values"
+    call = f"tf.raw_ops.AudioSpectrogram({', '.join(_keywords(nodes['AudioSpectrogram']))})"
+    if "Mfcc" in nodes:
+        call = f"tf.raw_ops.Mfcc({', '.join([call, 'sample_rate=16000', *_keywords(nodes['Mfcc'])])})"
+    return f'for sound at 16 kHz add --frontend "{call}"'
+
+
+def _keywords(node: Node) -> list[str]:
+    return [f"{name}={value}" for name, value in _options(node).items()]
+
+
+def _options(node: Node) -> dict[str, Any]:
+    readers: dict[type, Callable[..., Any]] = {bool: node.flag, float: node.real}
+    declared = DEFINITIONS[node.kind].options
+    return {
+        name: readers.get(type(x), node.integer)(name, x) for name, x in declared.items() if name in node.attributes
+    }
 
 
 @imports("DecodeWav")
@@ -44,9 +67,4 @@ def _decode_wav(e: Expander, node: Node, file: Tensor) -> list[Tensor]:
 
 @imports("AudioSpectrogram", "Mfcc")
 def _features(e: Expander, node: Node, x: Tensor, *rate: Tensor) -> Tensor:
-    readers: dict[type, Callable[..., Any]] = {bool: node.flag, float: node.real}
-    declared = DEFINITIONS[node.kind].options
-    options = {
-        name: readers.get(type(x), node.integer)(name, x) for name, x in declared.items() if name in node.attributes
-    }
-    return e.op(node.kind, x, *rate, **options)
+    return e.op(node.kind, x, *rate, **_options(node))
