@@ -31,6 +31,7 @@ class Blocks(Columns):
     rounding: int
     is_clamped: int  # the limits are narrower than int8's
     has_blocks: int
+    narrow_cpu: int
     # Assembled code takes `lead_groups` words of a column in a straight line, then any rest `loop_groups` a round.
     lead_groups: int
     loop_groups: int

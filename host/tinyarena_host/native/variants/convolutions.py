@@ -96,6 +96,7 @@ def in_blocks(
         "lead_groups": lead,
         "loop_groups": per_round if lead < groups else 0,
         "has_blocks": has_blocks,
+        "narrow_cpu": not cpu.has_high_multiply,
     }
     views = {"spread": View(scratch, _INT32), "staging": View(scratch, _INT8, spread)}
     return specialise(step, kernel, constants, **views, groups=groups)

@@ -54,7 +54,7 @@ def _store_pair(step: Blocks, words: int, uppers: int, record: Ints, target: Int
         if step.rounding == GENERAL:
             target[2 * pair + upper] = total
         else:
-            value = usual_output(total, multiplier, shift, zero_point, step.rounding, 0)
+            value = usual_output(total, multiplier, shift, zero_point, step.rounding, step.narrow_cpu)
             target[(2 * pair + upper) * stride] = clamp(value, -128, 127)
 
 

@@ -175,8 +175,7 @@ def single_code(constants: Fields, slots: Fields) -> bytes:
         code.constant(_MASK, _HIGH_BYTES)
         code.move(_OUTPUT, _FILTERS)
         _start_inputs(code, slots)
-        code("movi", _SUM, 0)
-        code("mul.aa.ll", _SUM, _SUM)
+        code("mul.aa.hh", _GROUPS, _GROUPS)  # zero
         with code.repeat(_GROUPS):  # not unrolled, since QEMU 7.2 then miscomputes it unless it runs in single steps
             _split_weights(code, _FILTERS, 4, _SUM, _SPARE)
             code("addi", _FILTERS, _FILTERS, 4)
