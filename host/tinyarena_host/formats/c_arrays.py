@@ -9,11 +9,12 @@ from ..graph.limits import Damaged
 
 _COMMENT_OR_STRING = re.compile(rb'//[^\n]*|/\*.*?(?:\*/|\Z)|("(?:[^"\\\n]|\\.)*"?)', re.S)
 _DIRECTIVE = re.compile(rb"^[ \t]*#[^\n]*", re.M)
-_INITIALISER = re.compile(rb"\{([^{}]*)(\}?)")
-_NAME = re.compile(rb"\b(\w+)\s*(?:\[[^\[;]*|[=\s{]*)$")
+_INITIALISER = re.compile(rb"\{([^{}]{16,})(\}?)")
+_NAME = re.compile(rb"\b(\w+)(?:\s*\[[^\[;]*|[=\s{]*)$")
 _BARE_LIST = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?=0[xX][0-9a-fA-F]{2},)")
 _NUMBERS = re.compile(rb"\{\s*(?:(?:0[xX][0-9a-fA-F]{1,2}|-?\d{1,3})[uU]?\s*,\s*){8}")
 _MOST_DECLARATION_BYTES = 300
+_LEAST_TEXT_BYTES = 200  # no model is shorter, and a table may have a million rows
 _SPELLINGS = {
     f"{number}{suffix}".encode(): value % 256
     for value in range(-128, 256)
@@ -36,11 +37,11 @@ def as_source(data: bytes) -> bytes | None:
 
 
 def byte_arrays(source: bytes) -> Iterator[tuple[str, bytes]]:
-    """Each array whose items are all bytes, with its name."""
+    """Each array whose items are all bytes, and enough for a model, with its name."""
     for match in _INITIALISER.finditer(source):
         if not match[2] and _NUMBERS.match(source, match.start(1) - 1):
             raise Damaged("its last array has no end")
-        if len(match[1]) >= 16 and (values := _bytes_of(match[1])):
+        if len(match[1]) >= _LEAST_TEXT_BYTES and (values := _bytes_of(match[1])):
             name = _NAME.search(source[max(match.start() - _MOST_DECLARATION_BYTES, 0) : match.start()])
             yield name[1].decode() if name else "array", values
 
