@@ -90,7 +90,9 @@ class Chip {
       const other = isSeconds ? first : second;
       const turn = other.isAwake ? this.interleaving.turnCycles() : LONE_TURN_CYCLES;
       const fast = core.cpu.interruptsUpdated ? 0 : core.runFast(turn);
-      cycles -= this.spend(core, other, fast + (other.isAwake ? this.interleaving.stallCycles() : 0));
+      // No interrupt holds back a core that has masked them. The firmware's parking for a flash write relies on that.
+      const canStall = other.isAwake && !core.cpu.PM;
+      cycles -= this.spend(core, other, fast + (canStall ? this.interleaving.stallCycles() : 0));
       if (fast < turn) cycles -= this.spend(core, other, core.cpu.executeInstruction());
     }
   }
