@@ -80,7 +80,9 @@ class Model:
 
         `source` is the first input's bytes: a buffer, or anything with `readinto`.
         """
-        self._claim()
+        if self._flight or self._run is None:  # as `_claim` does, since a small model's time is mostly calls
+            self._check_idle()
+        self._flight = self
         try:
             self._infer(source)
         finally:
@@ -175,7 +177,8 @@ class Model:
             self._feeder.begin(source)
 
     def _infer(self, source: "Any") -> None:
-        self._take(source)
+        if self._feeder or source is not None:
+            self._take(source)
         self._begin(NEVER)
         self._advance()
 
@@ -196,12 +199,14 @@ class Model:
         """Run until the dispatcher pauses (True) or is done (False)."""
         while True:
             status = self._run(self._cursor, self._steps, self._arguments, self._windows, self._ram, self._constants)
+            if status == DONE:
+                return False
+            if status == PAUSED:
+                return True
             if status == NEED_WINDOW:
                 self._read_window(3 * self._cursor[WANTED])
             elif status == NEED_INPUT:
                 self._feeder.fetch_wanted()
-            elif status == DONE or status == PAUSED:  # noqa: SIM109 (a tuple would allocate)
-                return bool(status == PAUSED)
             else:
                 raise _extras().fault(status, self._cursor[STEP])
 
