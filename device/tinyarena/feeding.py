@@ -72,21 +72,21 @@ class Feeder:
 def paced(model: Model, pace: int, source: "Any", turn: int = 0) -> "Generator[None, None, None]":
     """One inference that yields whenever the dispatcher pauses or, after the first time, every `turn` microseconds."""
     model._claim()
-    token, flight = object(), model._flight
+    token, flight = object(), model._flight[0]
     try:
         model._take(source)
         model._begin(pace)
         is_paused = model._advance()
         while is_paused:
-            flight = model._flight = token
+            flight = model._flight[0] = token
             yield
-            if model._flight is not token:
+            if model._flight[0] is not token:
                 raise RuntimeError("the model was reset or closed during this inference")
-            flight = model._flight = model
+            flight = model._flight[0] = model
             is_paused = _advance_for(model, turn) if turn else model._advance()
     finally:
-        if model._flight is flight:
-            model._flight = None
+        if model._flight[0] is flight:
+            model._flight[0] = None
 
 
 def _advance_for(model: Model, microseconds: int) -> bool:

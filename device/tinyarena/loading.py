@@ -33,7 +33,7 @@ _CODE_SIZES = (fields.CODE_BYTES, fields.STEPS_BYTES, fields.ARGUMENTS_BYTES)
 
 def load(model: Model, path: "Any", weights: str, engine: str, loader: "Any", base: int) -> None:
     model._inputs = model._outputs = ()
-    model._run = model._feeder = model._flight = None
+    model._run, model._feeder, model._flight = None, None, [None]
     model._helpers, model._owns_stream, model._loader, model._base = {}, False, loader, base
     tidy, modules = _tidy, (_drop("loading"), _drop("extras"))
     try:

@@ -46,7 +46,9 @@ class Model:
     _base: int  # where the arena starts in the file
     _loader: "Any"  # None for the board's own
     _helpers: "dict[str, Any]"
-    _flight: object  # the model itself while it computes; between slices, a token for the inference
+    # The model itself while it computes; between slices, a token for the inference. It is in a list because MicroPython
+    # is slow to set an attribute where the class has properties.
+    _flight: list[object]
     _labels: "bytes | tuple[int, int, int, bytes] | Literal[False] | None"  # False if it has no classes to name
     _ram: bytearray
     _constants: "Any"  # all of them, or the window that they pass through
@@ -80,13 +82,13 @@ class Model:
 
         `source` is the first input's bytes: a buffer, or anything with `readinto`.
         """
-        if self._flight or self._run is None:  # as `_claim` does, since a small model's time is mostly calls
+        if self._flight[0] or self._run is None:  # as `_claim` does, since a small model's time is mostly calls
             self._check_idle()
-        self._flight = self
+        self._flight[0] = self
         try:
             self._infer(source)
         finally:
-            self._flight = None
+            self._flight[0] = None
 
     def reset(self) -> None:
         """Restore the initial state, and give up any inference that is under way."""
@@ -96,7 +98,7 @@ class Model:
             self._seek(0, self._reset_steps, NEVER)
             self._advance()
         finally:
-            self._flight = None
+            self._flight[0] = None
 
     def predict(self, *values: "Any") -> "Any":
         """Real numbers in, one flat sequence for each input; an array("f") out, or a tuple of them."""
@@ -149,19 +151,19 @@ class Model:
     def _check_idle(self) -> None:
         if self._run is None:
             raise ValueError("the model is closed")
-        if self._flight:
+        if self._flight[0]:
             raise RuntimeError("an inference is under way: finish it, or call reset()")
 
     def _claim(self) -> None:
         """Keep callbacks out until `_flight` is cleared. They run whenever Python does, as when weights are read."""
         self._check_idle()
-        self._flight = self
+        self._flight[0] = self
 
     def _abandon(self) -> None:
         """Only an inference that is between two slices can be given up."""
-        if self._flight is self:
+        if self._flight[0] is self:
             self._check_idle()
-        self._flight = None
+        self._flight[0] = None
 
     def _begin(self, pace: int) -> None:
         if self._reset_steps and self._cursor[STEP] < self._cursor[STOP]:

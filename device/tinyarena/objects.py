@@ -36,7 +36,7 @@ def detect(model: "Model", threshold: float, overlap: float) -> "list[Object]":
         }
         return [(names.get(each[0], each[0]),) + each[1:] for each in found]
     finally:
-        model._flight = None
+        model._flight[0] = None
 
 
 def _settings(model: "Model") -> "Any":

@@ -39,7 +39,7 @@ def predict(model: Model, arguments: "tuple[Any, ...]") -> "Any":
         model._infer(source)
         results = [_real_values(model, tensor, 0, len(tensor)) for tensor in model.outputs]
     finally:
-        model._flight = None
+        model._flight[0] = None
     return results[0] if len(results) == 1 else tuple(results)
 
 
@@ -156,7 +156,7 @@ def top(model: Model, count: int) -> "list[tuple[str | int, float]]":
         names = {index: label.decode() for index, label in enumerate(each_label(model)) if index in wanted}
         return [(names[index % classes], score) for index, score in best]
     finally:
-        model._flight = None
+        model._flight[0] = None
 
 
 def _best(scores: "Iterable[float]", count: int) -> list[tuple[int, float]]:

@@ -50,7 +50,7 @@ model.predict(zeros)
 uses = [lambda: model.predict(zeros), lambda: frames.load(zeros), model.invoke, model.top, model.reset, model.close]
 refused, answers = set(), []
 def meddle(_):
-    if model.{board_name("_flight")}:  # or it would be in order
+    if model.{board_name("_flight")}[0]:  # or it would be in order
         try:
             use()
         except RuntimeError:

@@ -105,7 +105,7 @@ def test_a_slow_reader_loses_the_oldest_windows_and_is_told(hop, monkeypatch):
 def test_sampling_goes_on_during_an_inference_but_loading_does_not():
     model = open_on(echo_build((1, 2, 1), hop=2), "python")
     window = Window(model)
-    model._flight = object()
+    model._flight[0] = object()
     window.add(1)
     window.add(2)
     with pytest.raises(RuntimeError, match="under way"):
