@@ -4,6 +4,7 @@ python -m tools.audio_cost MODEL CLIP.wav [--board m4] [the options of `tinyaren
 """
 
 import argparse
+from pathlib import Path
 
 import numpy as np
 
@@ -63,7 +64,7 @@ def measure(board, build, pcm):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add_model_arguments(parser)
-    parser.add_argument("clip", help="a WAV file, at least as long as the model's window")
+    parser.add_argument("clip", type=Path, help="a WAV file, at least as long as the model's window")
     parser.add_argument("--board", choices=NATIVE_BOARDS, action="append", help="default: all")
     arguments = parser.parse_args()
     build = pipeline.prepare(arguments.model, BuildOptions(**build_keywords(arguments)))
