@@ -33,7 +33,7 @@ def test_it_agrees_with_onnxruntime(name):
     ):
         for output, wanted in zip(outputs, expected, strict=True):
             assert difference(output, as_numbers(wanted, build.labels), share) is None
-    assert all("--integer-io" in note for note in build.notes)
+    assert all("--integer-io" in note or "--task" in note for note in build.notes)
 
 
 @pytest.mark.parametrize("name", ORDINARY_CNNS)

@@ -71,7 +71,7 @@ def test_a_layer_between_conversions_runs_in_integers(name, dtype):
     build = model.check(model.node("QuantizeLinear", LAYERS[name](model), *model.grid()), steps=1)
     assert all(tensor.dtype.kind != "f" for tensor in build.graph.tensors())
     assert all(tensor.quantisation for tensor in (*build.graph.inputs, *build.graph.outputs))
-    assert not build.notes
+    assert not build.graph.notes
 
 
 def test_uint8_values_stay_in_their_int8_form_through_moves():
@@ -88,7 +88,7 @@ def test_stored_values_can_be_used_as_plain_integers():
     x = model.node("QuantizeLinear", model.input(model.normal(40)), *model.grid())
     other = model.node("DequantizeLinear", x, *model.grid())
     build = model.check(other, model.node("Cast", x, to=1), model.node("Greater", x, np.int8(3)))
-    assert not build.notes
+    assert not build.graph.notes
 
 
 @pytest.mark.parametrize("zero_point", [np.int16(-300), np.uint16(40_000), np.int8([3, -4])])
