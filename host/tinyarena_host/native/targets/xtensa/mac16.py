@@ -18,8 +18,6 @@ from .cpus import Mac16
 from .encoding import fits
 from .mac16_routines import MOST_BLOCK_GROUPS, MOST_SHALLOW_GROUPS, block_code, single_code, slide_code
 
-_MOST_GROUPS = 0xFFFF  # the routines take the upper half of this count for a zero
-
 
 @noinline
 def _widen(column: Ints, wide: Ints, groups: int) -> None:
@@ -71,7 +69,7 @@ def convolve_depthwise(step: Depthwise) -> None:
 @variant(convolution.convolve, on=Mac16)
 def _blocks_on_mac16(step: Step, cpu: Target, room: int) -> Step | None:
     blocks = in_blocks(step, cpu, room, convolve, widens_singles=True)
-    if not blocks or is_long_dense(step, cpu, room) or blocks.number("groups") > _MOST_GROUPS:
+    if not blocks or is_long_dense(step, cpu, room):
         return None
     groups = blocks.number("groups")
     changes = {"is_deep": int(groups > MOST_SHALLOW_GROUPS), "lead_groups": groups % 2, "loop_groups": groups > 1}

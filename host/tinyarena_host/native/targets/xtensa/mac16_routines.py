@@ -57,9 +57,8 @@ def _load_scaling(code: Assembler, record: int, offset: int) -> None:
     code("sext", _FACTOR_LOW, _FACTOR_HIGH, 15)
     code("sub", _FACTOR_HIGH, _FACTOR_HIGH, _FACTOR_LOW)
     code("extui", _FACTOR_HIGH, _FACTOR_HIGH, 16, 16)
-    code("neg", _SPARE, _SPARE)
-    code("addi", _SPARE, _SPARE, -1)
-    code("ssr", _SPARE)
+    code("addi", _SPARE, _SPARE, 1)
+    code("ssl", _SPARE)  # which negates it; no usual shift is -1
 
 
 def _read_sum(code: Assembler, is_deep: bool) -> None:
@@ -175,7 +174,8 @@ def single_code(constants: Fields, slots: Fields) -> bytes:
         code.constant(_MASK, _HIGH_BYTES)
         code.move(_OUTPUT, _FILTERS)
         _start_inputs(code, slots)
-        code("mul.aa.hh", _GROUPS, _GROUPS)  # zero
+        code("movi", _SUM, 0)
+        code("mul.aa.ll", _SUM, _SUM)
         with code.repeat(_GROUPS):  # not unrolled, since QEMU 7.2 then miscomputes it unless it runs in single steps
             _split_weights(code, _FILTERS, 4, _SUM, _SPARE)
             code("addi", _FILTERS, _FILTERS, 4)
