@@ -3,6 +3,7 @@
 import gc
 import os
 import struct
+import sys
 from array import array
 
 from . import arena_file as fields
@@ -62,6 +63,8 @@ def _load(model: Model, path: "Any", weights: str, engine: str) -> tuple[int, st
         raise ValueError('weights must be "auto", "ram" or "file"')
     if engine not in ("auto", "native", "python"):
         raise ValueError('engine must be "auto", "native" or "python"')
+    if "asyncio" in sys.modules:  # or the first `invoke_async` would keep other tasks waiting for this import
+        from . import feeding  # noqa: F401
     _tidy()
     model._stream = path if hasattr(path, "readinto") else _open(path, weights)
     model._owns_stream = model._stream is not path

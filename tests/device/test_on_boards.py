@@ -154,8 +154,9 @@ def test_the_awaitable_runs_beside_another_task(get_board):
     install(board, example.build, example.inputs[0])
     board.run(
         """
-import asyncio
+import asyncio, sys
 model, turns = Model("a.arena"), 0
+assert "tinyarena.feeding" in sys.modules
 async def count():
     global turns
     while True:

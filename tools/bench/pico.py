@@ -60,7 +60,7 @@ async def beside_a_task():
     await model.invoke_async()
     task.cancel()
 
-model.steps()  # its module is imported on first use, while other tasks would wait
+model.steps()  # imports its module, as loading does in a program that has imported asyncio
 """
 _TWO_CORE_TARGETS = ["mlperf_kws_int8", "person_detect_int8", "bench_mobilenet_v2"]
 _WAYS = ["model.invoke", "in_steps", "lambda: asyncio.run(alone())"]

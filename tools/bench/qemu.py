@@ -35,8 +35,9 @@ def measure(weights):
         output = bytes(model.outputs[0].data)
         file.seek(0)
         file.readinto(model.inputs[0].data)
+        slices = model.steps()  # which imports its module
         longest, start = 0, time.ticks_us()
-        for _ in model.steps():
+        for _ in slices:
             longest = max(longest, time.ticks_diff(time.ticks_us(), start))
             start = time.ticks_us()
         assert bytes(model.outputs[0].data) == output
