@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from tests.deploy.samples import sample
+from tests.plan.picture_networks import PictureNetwork
 from tests.support import corpus
 from tinyarena.frames import Frames
-from tinyarena_host import deploy, load
+from tinyarena_host import deploy, load, verify
 
 LOAD = """
 import gc, time
@@ -26,9 +27,27 @@ def test_deploy_takes_a_slower_plan_only_where_ram_is_short(get_board, tmp_path)
     board = get_board("m0", 88)
     (note,) = deploy(model, port=board.port).notes
     assert "times as long as the fastest" in note
+    assert "times as long as the fastest" in verify(model, port=board.port).notes[0]
     board.put_files({"input": large.input})
     board.run(LOAD + "model.invoke(open('input', 'rb'))")
     assert board.value("bytes(model.outputs[0].data)") == large.answer
+
+
+def test_bands_run_from_romfs_in_slices(deployed, tmp_path):
+    small, board = sample(1, 6, 30), deployed()
+    deploy(small.save(tmp_path), port=board.port, romfs=True, least_ram=True, stream_input=True)
+    board.put_files({"input": small.input})
+    board.run("from tinyarena import Model\nmodel = Model('/rom/net.arena')\nlist(model.steps(open('input', 'rb')))")
+    assert board.value("len(model.inputs[0].data)") < len(small.input) // 4
+    assert board.value("bytes(model.outputs[0].data)") == small.answer
+
+
+def test_a_float_model_gets_advice_on_a_cpu_without_an_fpu(deployed, tmp_path):
+    net = PictureNetwork(0, "float32")
+    net.model.output(net.convolution(net.model.input((1, 16, 16, 3), "float32"), 8, filters=(3, 3), strides=(1, 1)))
+    (tmp_path / "net.tflite").write_bytes(net.model.build())
+    notes = deploy(tmp_path / "net.tflite", port=deployed().port).notes
+    assert any("no FPU" in note and " ms " in note and "--calibrate" in note for note in notes)
 
 
 def test_the_person_detector_runs_in_a_heap_of_64_kib(get_board):

@@ -69,6 +69,15 @@ def test_an_input_that_is_needed_all_at_once_gets_a_note(tmp_path):
     assert summary["input_band_bytes"] == 0 and "saves no RAM" in summary["notes"][0]
 
 
+def test_a_board_keeps_room_for_the_source_of_a_streamed_input(tmp_path):
+    net, same = Network(0), {"strides": (1, 1), "dilations": (1, 1), "padding": "SAME"}
+    x = net.convolution(net.input((1, 160, 160, 3)), 4, filters=(3, 3), **same)
+    net.model.output(net.pool(x, (8, 8), (8, 8), "VALID"))
+    (tmp_path / "m.tflite").write_bytes(net.model.build())
+    target = tinyarena_host.inspect(tmp_path / "m.tflite", stream_input=True, target="pico")["target"]
+    assert target["free_ram_bytes"] - target["model_bytes"] > 160 * 160 * 3 + 48 * 1024
+
+
 def test_inspect_gives_each_channels_scale(tmp_path):
     net, scales = Network(0), np.float32([0.5, 0.25, 0.125])
     weights = net.model.constant(np.arange(12, dtype=np.int8).reshape(1, 2, 2, 3), scale=scales, axis=3)

@@ -153,13 +153,13 @@ def camera_table(_: Sequence[str]) -> None:
                 board.put_files({"frame": frame})
                 _deploy(board, path, stream_input=True, least_ram=least_ram)
                 board.run(f"frame = bytearray({len(frame)})\nopen('frame', 'rb').readinto(frame)")
-                heap = board.value("load('auto')")
+                heap = board.value(f"load({'file' if least_ram else 'auto'!r})")
                 board.run(f"from tinyarena.frames import Frames\nFrames(model, *{_CAMERA}).load(frame)")
                 micros, output = board.value("infer(None)")
                 if output != bytes(whole.outputs[0].data):
                     misses.append(f"{name} gives other bytes for a streamed frame")
+                check(f"the heap of {name} on the Pico", heap, 96_000)
                 if least_ram:
-                    check(f"the least heap of {name} on the Pico", heap, 96_000)
                     _predicted(path, "file", heap, arch=board.arch, stream_input=True, least_ram=True)
                 rows.append(
                     [name, "`--least-ram`" if least_ram else "Deploy's choice", f"{heap:,}", f"{micros // 1000:,}"]

@@ -119,10 +119,13 @@ def usual_room(heap: int) -> int:
 def program_room(build: Build, heap: int) -> int:
     """What a plan should leave free, unless the user has set a budget.
 
-    The source of a streamed input, such as a camera's frame, may be in RAM too, and as large as the input.
+    The source of a streamed input, such as a camera's frame, may be as large as the input, and in RAM while it loads.
     """
-    source = build.graph.inputs[0].byte_size + _PREDICT_BYTES + _SENSOR_BYTES if build.streams_input else 0
-    return 0 if build.most_ram else usual_room(heap) + source
+    if build.most_ram:
+        return 0
+    if not build.streams_input:
+        return usual_room(heap)
+    return usual_room(heap) + build.graph.inputs[0].byte_size + _PREDICT_BYTES + _SENSOR_BYTES + LOADING_BYTES
 
 
 def keeps_weights_in_ram(build: Build, arch: str, heap: int) -> bool:
