@@ -69,6 +69,7 @@ def _load(model: Model, path: "Any", weights: str, engine: str) -> tuple[int, st
     model._stream = path if hasattr(path, "readinto") else _open(path, weights)
     model._owns_stream = model._stream is not path
     file = ArenaFile(model._stream, model._base)
+    _tidy()  # verifying leaves garbage all over the heap
     model.checksum = file.checksum
     # Where the labels are, and the checksum's place and bytes, by which to tell later that the file is the same.
     span, at = file.attachment_span("labels"), file._field(fields.CHECKSUM)
@@ -107,6 +108,7 @@ def _open(path: "Any", weights: str) -> "Any":
 
 
 def _allocate(model: Model, file: ArenaFile, weights: str, engine: str) -> tuple[int, str]:
+    _tidy()
     section = _choose_section(model, file, engine)
     ram_bytes = section[fields.SECTION_RAM_BYTES] if section else file.number(fields.RAM_BYTES)
     code_bytes = sum(section[size] for size in _CODE_SIZES) if section else 0
