@@ -85,7 +85,8 @@ def _load(model: Model, path: "Any", weights: str, engine: str) -> tuple[int, st
         if section:
             model._helpers[COPY_HELPER] = file.link(section, loader)
         model._feeder = Feeder(model)
-    if _ON_BOARD and model._owns_stream and isinstance(model._constants, bytearray):
+    is_in_ram = model._constants is not None and not isinstance(model._constants, memoryview)
+    if _ON_BOARD and model._owns_stream and is_in_ram:
         model._stream.close()
         model._stream, model._owns_stream = path if path[0] == "/" else os.getcwd().rstrip("/") + "/" + path, False
     return rest
