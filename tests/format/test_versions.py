@@ -50,7 +50,7 @@ def with_version(data, version):
 
 def test_the_host_reads_every_version_and_each_released_one_has_its_samples():
     assert sorted(versions.SLOTS) == list(range(1, arena_file.FORMAT_VERSION + 1))
-    for version in range(1, max(arena_file.FORMAT_VERSION, 2)):  # the newest may not be released yet
+    for version in versions.SLOTS:
         assert list(HERE.glob(f"version_{version}/*.arena"))
 
 
