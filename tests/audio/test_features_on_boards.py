@@ -24,7 +24,7 @@ def last_input(name):
 """
 
 
-@pytest.mark.parametrize("name", ["m0", "m4", "rv32", "xtensa", "minimal"])
+@pytest.mark.parametrize("name", ["m0", "m4", "rv32", "xtensa", pytest.param("minimal", marks=pytest.mark.campaign)])
 def test_a_board_gets_the_hosts_bytes(get_board, name):
     board, pcm = get_board(name), np.pad(SPEECH[2000:2500], (201, 299))
     board.put_files({"clip.pcm": pcm.tobytes()})

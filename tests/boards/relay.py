@@ -17,7 +17,8 @@ class Relay:
     """`port` is for the host. Each byte, either way, is dropped, flipped or delayed with a chance of `noise`.
 
     It is unplugged once `unplug_after` bytes have gone to the board, or when the board loses power. Of the host's bytes
-    that follow each other with no pause, only `burst` arrive. A board that prints "<wait>" gets a "~" `wait_seconds` later.
+    that follow each other with no pause, only `burst` arrive. A board that prints "<wait>" gets a "~" after
+    `wait_seconds`.
     """
 
     def __init__(self, board, noise=0.0, seed=0, unplug_after=None, burst=None, wait_seconds=0):

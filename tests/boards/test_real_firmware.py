@@ -45,8 +45,15 @@ def check_deploy(board, path, samples, capsys):
         assert board.value(f"answer('input{index}')") == ("native", answer)
 
 
-@pytest.mark.parametrize("model", ["mlperf_kws_int8", "person_detect_int8"])
-@pytest.mark.parametrize("name", ["pico", "xtensa"])
+@pytest.mark.parametrize(
+    "name, model",
+    [
+        ("pico", "mlperf_kws_int8"),
+        pytest.param("pico", "person_detect_int8", marks=pytest.mark.campaign),
+        ("xtensa", "mlperf_kws_int8"),
+        ("xtensa", "person_detect_int8"),
+    ],
+)
 def test_a_public_model_gives_tflms_bytes(get_board, capsys, name, model):
     entry = corpus.entry(model)
     samples = [[values] for values in entry.golden()[0][0][:2]]
@@ -66,7 +73,7 @@ def test_a_generated_model_gives_tflms_bytes(get_board, tmp_path, capsys, name, 
     check_deploy(get_board(name, package=False), tmp_path / "net.tflite", samples, capsys)
 
 
-@pytest.mark.parametrize("name", ["pico", "xtensa", "old"])
+@pytest.mark.parametrize("name", [pytest.param("pico", marks=pytest.mark.campaign), "xtensa", "old"])
 def test_the_on_board_suite_passes(get_board, name):
     port = get_board(name, package=False).port
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/on_board", f"--board={port}"]

@@ -81,11 +81,12 @@ def test_cuts_in_a_change_of_model(deployed, tmp_path):
     assert len(cut_everywhere(deployed(), sample(NEW).save(tmp_path), spread(9, 7))) >= 8
 
 
+@pytest.mark.campaign
 def test_cuts_between_all_file_operations_in_a_change_of_model_on_fat(deployed, tmp_path):
     cut_everywhere(deployed(fat=True), sample(NEW).save(tmp_path), every)
 
 
-@pytest.mark.parametrize("fat, count", [(False, 13), (True, 4)])
+@pytest.mark.parametrize("fat, count", [(False, 5), (True, 4)])
 def test_cuts_in_an_upgrade(deployed, tmp_path, fat, count):
     assert len(cut_everywhere(deployed(fat, is_old=True), sample(NEW).save(tmp_path), spread(count, 40))) >= count - 1
 

@@ -105,7 +105,7 @@ def run_pytest(folder, *arguments):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
 
 
-@pytest.mark.parametrize("name", [None, "m0", "m4", "rv32"])
+@pytest.mark.parametrize("name", [None, "m0", *(pytest.param(n, marks=pytest.mark.campaign) for n in ("m4", "rv32"))])
 def test_one_file_passes_everywhere(get_board, tmp_path, name):
     sample(1).save(tmp_path)
     (tmp_path / "test_net.py").write_text(PASSING.format(sample=sample(1)))
@@ -146,9 +146,8 @@ def test_the_plugin_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
-@pytest.mark.parametrize(
-    "name", ["m0", *(pytest.param(n, marks=pytest.mark.campaign) for n in ("m4", "rv32", "minimal"))]
-)
+@pytest.mark.campaign
+@pytest.mark.parametrize("name", ["m0", "m4", "rv32", "minimal"])
 def test_the_on_board_suite_passes(get_board, name):
     output = run_pytest(ROOT, "tests/on_board", f"--board={get_board(name, 96, flash_kib=256, package=False).port}")
     skips = ", 1 skipped" if name == "minimal" else ""

@@ -173,6 +173,7 @@ def test_firmware_that_a_thread_can_hang_gets_none(get_board):
     assert board.value("(answer(model), model.cores, core_is_free())") == (expected, 1, True)
 
 
+@pytest.mark.campaign
 def test_deploy_takes_the_core_from_a_running_program(get_board, tmp_path):
     board, path = get_board("pico", package=False), tmp_path / "net.tflite"
     for seed in (1, 0):

@@ -6,6 +6,7 @@ Each module in `variant_cases/` has `models(seed)`, which yields a model's bytes
 from array import array
 from functools import cache
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ from tinyarena_host.project import pipeline
 CASES = sorted(file.stem for file in Path(__file__).with_name("variant_cases").glob("*.py"))
 USUAL_SEED = 0
 SEEDS = [USUAL_SEED, *(pytest.param(seed, marks=pytest.mark.campaign) for seed in range(1, 20))]
+SLOW = {("elementwise", "helium"), ("elementwise", "esp32s2"), ("products", "helium")}  # QEMU starts for each range
 RANDOM_RANGES = 6
 
 
@@ -81,8 +83,10 @@ def ranges(rng, step):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("arch", CPUS)
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    "case, arch",
+    [pytest.param(*pair, marks=[pytest.mark.campaign] * (pair in SLOW)) for pair in product(CASES, CPUS)],
+)
 def test_any_range_gives_the_plain_kernel_s_bytes(case, arch, seed):
     rng = np.random.default_rng(seed)
     for layout, before in builds(case, seed):

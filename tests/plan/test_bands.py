@@ -57,7 +57,7 @@ def budgets(search):
     return [least, *(search.fastest(room, is_streamed) for room in rooms for is_streamed in (True, False))]
 
 
-@pytest.mark.parametrize("seed", [*range(24), *(pytest.param(s, marks=pytest.mark.campaign) for s in range(24, 360))])
+@pytest.mark.parametrize("seed", [*range(12), *(pytest.param(s, marks=pytest.mark.campaign) for s in range(12, 360))])
 def test_every_budget_gives_the_oracles_bytes(seed):
     dtype = SCHEMES[seed % len(SCHEMES)]
     net = PictureNetwork(seed, dtype)

@@ -30,7 +30,7 @@ def wide_network(folder, side, channels, dense_outputs=2):
         (16, 8, 3000, "Pico W", "file", False, []),
         (64, 32, 2, "pyboard", "ram", True, []),
         (16, 8, 3000, "pyboard", "file", False, ["flash"]),
-        (280, 2, 2, "pyboard", "ram", True, ["RAM"]),
+        pytest.param(280, 2, 2, "pyboard", "ram", True, ["RAM"], marks=pytest.mark.campaign),
     ],
 )
 def test_whether_a_board_fits(tmp_path, side, channels, dense_outputs, target, weights, is_banded, lacking):
