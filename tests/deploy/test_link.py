@@ -180,6 +180,7 @@ def test_some_noise_is_overcome(deployed, tmp_path):
     assert deploy_through_noise(deployed(), tmp_path, 0.0007, 0)
 
 
+@pytest.mark.campaign
 def test_much_noise_fails_clearly(deployed, tmp_path):
     assert not deploy_through_noise(deployed(), tmp_path, 0.05, 0)
 

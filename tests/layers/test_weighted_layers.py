@@ -129,7 +129,7 @@ def test_transposed_convolutions(scheme):
     cases.check(run_litert if scheme is INT16_NARROW else None, cpus=scheme in (FLOAT, INT8, INT16))
 
 
-@pytest.mark.parametrize("values", ["float32", "int8", "int16"])
+@pytest.mark.parametrize("values", ["float32", "int8", pytest.param("int16", marks=pytest.mark.campaign)])
 def test_matrix_products(values):
     cases = Cases(FLOAT if values == "float32" else Scheme(values, values, "", False, values == "int8"), seed=5)
     batches = [((), ()), ((2,), ()), ((), (3,)), ((2, 1), (1, 3)), ((2, 3), (2, 3)), ((2, 1, 2), (3, 1)), ((2,), (1,))]

@@ -6,8 +6,9 @@ import pytest
 from tests.onnx_models.running import MODELS, as_numbers, build_of, difference, run_onnxruntime
 from tinyarena_host import deploy
 
-KINDS = ["torch_cnn", "qdq_cnn", "sklearn_forest"]
+KINDS = ["qdq_cnn", "sklearn_forest"]
 MORE_KINDS = ["qlinear_mobile", "torch_lstm", "torch_transformer", "torch_spectrogram", "torch_detector", "tf2onnx_cnn"]
+MORE_KINDS += ["torch_cnn"]
 MORE_KINDS += ["torchscript_loop_and_branch", "sklearn_histograms", "sklearn_logistic", "sklearn_mlp", "sklearn_tree"]
 
 

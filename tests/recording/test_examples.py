@@ -91,6 +91,7 @@ def test_run_prints_the_objects_and_draws_them(tmp_path, capsys, monkeypatch):
         assert np.ptp(drawn[6 * (int(top) + int(height)) - 1, 6 * int(left)]) > 100
 
 
+@pytest.mark.campaign
 def test_a_live_run_finds_objects_in_the_cameras_frames(get_board, tmp_path):
     board, (frames, counts) = get_board("pico", package=False), zip(*camera_frames(3), strict=True)
     board.put_files({"frames.grey": b"".join(frames)})

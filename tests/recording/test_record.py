@@ -118,11 +118,19 @@ def test_frames_are_saved_as_pictures(port, script):
         np.testing.assert_array_equal(Image.open(path), expected)
 
 
-def test_ctrl_c_keeps_the_take(port, script):
+def heed_ctrl_c():
+    """A shell starts a job in the background with it ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+@pytest.mark.parametrize("is_interrupted", [True, False], ids=["Ctrl-C", "closed pipe"])
+def test_an_early_end_keeps_the_take(port, script, is_interrupted):
     line = [sys.executable, "-m", "tinyarena_host", "record", script(COUNTER), "--label", "a", "--rate", "50"]
-    with subprocess.Popen([*line, "--port", port], stderr=subprocess.PIPE, text=True) as process:
-        assert "until Ctrl-C" in process.stderr.readline()
-        process.send_signal(signal.SIGINT)
+    with subprocess.Popen([*line, "--port", port], stderr=subprocess.PIPE, preexec_fn=heed_ctrl_c) as process:
+        assert b"until Ctrl-C" in process.stderr.readline()
+        if is_interrupted:
+            process.send_signal(signal.SIGINT)
+            process.communicate()
     assert process.returncode == 0
     _, rows = table("data/a/001.csv")
     assert len(rows) >= 10

@@ -77,7 +77,7 @@ class Sensor:
         feeding: Feeding | None = None,
         listen: Listen | None = None,
     ) -> Take:
-        """Ctrl-C ends it early, and keeps what there is."""
+        """Ctrl-C ends it early, and keeps what there is. So does a closed pipe, as after `| head`."""
         form, link, pieces = self.form, self._link, dict[int, bytes]()
         if form.kind == SOUND and how.rate is not None:
             raise TinyArenaError(f"sound comes at the SAMPLE_RATE of {self._name}. Leave out --rate.")
@@ -100,7 +100,7 @@ class Sensor:
         with self._explained():
             try:
                 link.call("capture", form.size, form.sample_bytes, period, end, count, keeps, feeding, on_sign=on_sign)
-            except KeyboardInterrupt:
+            except (KeyboardInterrupt, BrokenPipeError):
                 link.repl.write(b"\x03")
             waited = b"".join(iter(lambda: base64.b64decode(link.call("drain")), b""))
             sent, *counts = link.call("close_sensor")
