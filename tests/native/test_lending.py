@@ -11,6 +11,8 @@ from tinyarena_host import deploy
 from tinyarena_host.cli import main
 from tinyarena_host.compiler.footprint import measure_ram
 
+# Not one in `time.sleep`: with or without tinyarena, a soft reset then leaves the firmware's timers broken.
+USERS_THREAD = "lock = _thread.allocate_lock(); lock.acquire(); _thread.start_new_thread(lock.acquire, ())"
 OLD_FIRMWARE = """
 import sys
 class implementation:
@@ -115,7 +117,7 @@ for delay in range(1, 7):
 def test_a_taken_core_is_left_to_its_thread(get_board):
     board = get_board("pico")
     expected = install(board)
-    board.run("lock = _thread.allocate_lock(); lock.acquire(); _thread.start_new_thread(lock.acquire, ())")
+    board.run(USERS_THREAD)
     assert "using one core, as the second is taken" in board.run("model = Model('net.arena')")
     assert board.value("(answer(model), model.cores)") == (expected, 1)
 
@@ -191,7 +193,7 @@ def test_deploy_frees_the_core_on_a_board_that_sits_at_the_repl(get_board, tmp_p
     board, path = get_board("pico"), tmp_path / "other.tflite"
     path.write_bytes(network(1)[0])
     install(board)
-    for holder, cores in (("model = Model('net.arena')", 1), ("_thread.start_new_thread(time.sleep, (9999,))", 2)):
+    for holder, cores in (("model = Model('net.arena')", 1), (USERS_THREAD, 2)):
         board.run(holder)
         deploy(path, port=board.port, cores=cores)
         board.run(PRELUDE)
