@@ -107,6 +107,13 @@ def lend_core(model: "Any") -> None:
             worker.stop()
             raise
 
+    async def invoke_async(source: "Any" = None) -> None:
+        try:
+            await Model.invoke_async(model, source)  # which has a loop of its own, in place of `advance`
+        except BaseException:
+            worker.stop()
+            raise
+
     def close() -> None:
         try:
             Model.close(model)
@@ -114,7 +121,8 @@ def lend_core(model: "Any") -> None:
             worker.stop()
         worker._run, model.cores = None, 1
 
-    model._take, model._begin, model._advance, model.close, model.cores = take, begin, advance, close, 2
+    model._take, model._begin, model._advance = take, begin, advance
+    model.invoke_async, model.close, model.cores = invoke_async, close, 2
     claim()
 
 

@@ -90,6 +90,28 @@ def test_a_failed_inference_and_a_soft_reset_free_the_core(get_board):
     assert board.value("(core_is_free(), answer(Model('net.arena')))") == (True, expected)
 
 
+def test_a_failure_late_in_an_awaited_inference_frees_the_core(get_board):
+    board = get_board("pico")
+    expected = install(board)
+    board.run("""
+import asyncio
+file = open("net.arena", "rb")
+model = Model(file, weights="file")
+asyncio.run(model.invoke_async(question))
+first = bytes(model.outputs[0].data), core_is_free()
+
+async def spoil():
+    task = asyncio.create_task(model.invoke_async(question))
+    await asyncio.sleep_ms(0)
+    file.close()
+    try:
+        await task
+    except (OSError, ValueError):
+        return "failed"
+""")
+    assert board.value("(first, asyncio.run(spoil()), core_is_free())") == ((expected, False), "failed", True)
+
+
 def test_two_models_take_turns_with_the_core(get_board):
     board = get_board("pico")
     expected = install(board)
