@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 
 from tests.support import engines
@@ -11,6 +12,7 @@ from tinyarena_host.project import pipeline
 from tinyarena_host.project.options import BuildOptions
 
 MODELS = Path(__file__).parent / "models"
+WEIGHTS_AND_ZERO_POINTS = {"MatMulInteger": (1, 3), "DynamicQuantizeLSTM": (1, 2, 9, 11)}
 
 
 def build_of(model, **options):
@@ -25,14 +27,24 @@ def outputs_of(build, inputs, engine="python"):
         return engines.run(simulate(build, engine), [inputs])[0]
 
 
+def with_unsigned_weights(model):
+    """The same sums, which onnxruntime saturates on CPUs without VNNI if only the weights are signed."""
+    model = onnx.load_from_string(model.SerializeToString()) if isinstance(model, onnx.ModelProto) else onnx.load(model)
+    names = {node.input[place] for node in model.graph.node for place in WEIGHTS_AND_ZERO_POINTS.get(node.op_type, ())}
+    for tensor in model.graph.initializer:
+        if tensor.name in names and tensor.data_type == onnx.TensorProto.INT8:
+            shifted = onnx.numpy_helper.to_array(tensor).astype(np.int16) + 128
+            tensor.CopyFrom(onnx.numpy_helper.from_array(shifted.astype(np.uint8), tensor.name))
+    return model
+
+
 def run_onnxruntime(model, samples):
     """A list of outputs for each list of inputs. Its optimisations change quantised results, so they are off."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     options.add_session_config_entry("session.x64quantprecision", "1")  # or else some CPUs saturate sums of bytes
-    source = model.SerializeToString() if hasattr(model, "SerializeToString") else str(model)
-    session = onnxruntime.InferenceSession(source, options)
+    session = onnxruntime.InferenceSession(with_unsigned_weights(model).SerializeToString(), options)
     names = [value.name for value in session.get_inputs()]
     return [session.run(None, dict(zip(names, sample, strict=True))) for sample in samples]
 
