@@ -5,6 +5,7 @@ import pytest
 
 from tests.onnx_models.building import Model, kinds
 from tests.onnx_models.running import build_of, outputs_of
+from tinyarena_host.graph.errors import TinyArenaError
 
 SEEDS = range(24)
 
@@ -132,6 +133,28 @@ def test_einsum(equation):
     terms = equation.replace("...", "xy").partition("->")[0].split(",")
     operands = [model.input(model.normal(*(2 + ord(letter) % 3 for letter in term))) for term in terms]
     model.check(model.node("Einsum", *operands, equation=equation))
+
+
+@pytest.mark.parametrize("equation", ["ab,bc->ac", ",->", "ab->az", "ab->aa", "ab->a.", "abc", "......"])
+def test_an_equation_that_does_not_fit_is_refused(equation):
+    model = Model()
+    with pytest.raises(TinyArenaError, match=r"Einsum.*(is not for|does not fit|repeats a letter)"):
+        build_of(model.proto(model.node("Einsum", model.input(model.normal(2, 3)), equation=equation)))
+
+
+@pytest.mark.parametrize(("scales", "cause"), [([], "is a scalar"), ([np.nan], "no size"), ([1, 3e38], "no size")])
+def test_resizing_to_no_size_is_refused(scales, cause):
+    model = Model(9)
+    with pytest.raises(TinyArenaError, match=cause):
+        build_of(model.proto(model.node("Upsample", model.input(model.normal(*[2] * len(scales))), np.float32(scales))))
+
+
+@pytest.mark.parametrize("kind", ["Expand", "Reshape"])
+def test_a_constant_of_a_hundred_dimensions_is_refused(kind):
+    model = Model()
+    constant = model.node(kind, np.float32([2]), np.ones(100, np.int64))
+    with pytest.raises(TinyArenaError, match="dimensions"):
+        build_of(model.proto(model.node("Add", model.input(model.normal(2)), constant)))
 
 
 def test_gelu_is_recognised_only_where_it_is_gelu():

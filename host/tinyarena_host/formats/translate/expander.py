@@ -12,7 +12,7 @@ import numpy as np
 from ...graph import Array, DType, Operator, Quantisation, Tensor
 from ...graph.deferred import Deferred, Settle
 from ...graph.errors import Unsupported
-from ...graph.limits import Damaged
+from ...graph.limits import Damaged, check_shape
 from ...graph.operands import axis_of, expect, permutation, present, reshaped
 from ...ops.registry import DEFINITIONS
 
@@ -85,6 +85,7 @@ class Expander:
         if wanted == x.shape:
             return x
         if x.data is not None and not (x.quantisation and x.quantisation.is_per_axis):
+            check_shape(wanted, x.name)
             return self._derived(x, ("reshape", wanted), x.data.reshape(wanted), x.quantisation)
         return self.move("RESHAPE", x, wanted)
 

@@ -83,6 +83,7 @@ def _letters(equation: str, operands: list[Tensor]) -> tuple[list[str], str]:
     """The letters of each operand and of the result. Digits stand for the axes of an ellipsis."""
     expect(re.fullmatch(r"[A-Za-z., ]*(->[A-Za-z. ]*)?", equation), f"its equation {equation[:40]!r} is malformed")
     left, arrow, right = equation.replace(" ", "").partition("->")
+    expect(left.count(",") + 1 == len(operands), f"its equation {equation[:40]!r} is not for {len(operands)} inputs")
     digits, terms = "".join(map(str, range(MOST_RANK))), []
     for term, x in zip(left.split(","), operands, strict=True):
         terms.append(term.replace("...", digits[MOST_RANK - len(x.shape) + len(term) - 3 :]))
@@ -90,7 +91,9 @@ def _letters(equation: str, operands: list[Tensor]) -> tuple[list[str], str]:
     counts = Counter("".join(terms))
     batch = "".join(digit for digit in digits if digit in counts)
     single = "".join(sorted(letter for letter, count in counts.items() if count == 1 and letter.isalpha()))
-    return terms, right.replace("...", batch) if arrow else batch + single
+    wanted = right.replace("...", batch) if arrow else batch + single
+    expect(len(set(wanted) & set(counts)) == len(wanted), f"its result {right[:40]!r} repeats a letter or adds one")
+    return terms, wanted
 
 
 def _diagonals(e: Context, x: Tensor, letters: str) -> _Term:

@@ -101,6 +101,7 @@ def _axes(x: Tensor, scales: Tensor | None, sizes: Tensor | None, named: Ints, p
     """Those that change."""
     choice("aspect ratio policy", policy, "stretch", "not_larger", "not_smaller")
     expect(x.size, "its input is empty")
+    expect(x.shape, "its input is a scalar")
     places = [axis_of(x, axis) for axis in named] or list(range(len(x.shape)))
     olds = [x.shape[at] for at in places]
     if sizes and sizes.size:
@@ -113,7 +114,9 @@ def _axes(x: Tensor, scales: Tensor | None, sizes: Tensor | None, named: Ints, p
         expect(scales and scales.size == len(places), "it has no scale for each axis")
         factors = values_of(scales).ravel().tolist() if scales else []
         with np.errstate(all="ignore"):
-            news = [int(np.float32(factor) * np.float32(old)) for factor, old in zip(factors, olds, strict=True)]
+            lengths = np.array(factors, FLOAT) * np.array(olds, FLOAT)
+        expect(np.isfinite(lengths).all(), f"its scales {factors} give no size")
+        news = [int(length) for length in lengths]
     expect(min(news) > 0, f"its result would have the size {news}")
     check_shape(news, x.name)
     axes = dict(zip(places, map(_Axis, olds, news, factors), strict=True))
