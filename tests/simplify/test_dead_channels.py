@@ -102,3 +102,13 @@ def test_the_channels_of_an_output_stay():
     net = Network(1, "int8")
     graph = net.check(net.layer("FULLY_CONNECTED", net.input((1, 4)), (8, 4), (1, 8), dead=range(6)))
     assert graph.dead == (0, 0)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_weight_that_is_a_signalling_nan_is_alive_and_gives_no_warning():
+    model, weights = ModelBuilder(), np.zeros((3, 3), np.float32)
+    weights.view(np.uint32)[1, 1] = 0x7F800001
+    hidden = model.op("FULLY_CONNECTED", [model.input((1, 3)), model.constant(weights)], [model.tensor((1, 3))])
+    model.op("FULLY_CONNECTED", [hidden, model.constant(np.ones((2, 3), np.float32))], [model.output((1, 2))])
+    build = prepare_bytes(model.build(), "model")
+    assert np.isnan(build.graph.operators[0]["weights"].data).any()

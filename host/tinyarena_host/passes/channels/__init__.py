@@ -27,6 +27,7 @@ _MOST_ROUNDS = 4  # a filter that reads only constant channels is found dead in 
 _CHANNELS_AT_ONCE = 4  # of the tuned kernels; fewer would be no faster
 
 
+@np.errstate(invalid="ignore")  # a damaged weight may be a signalling NaN
 def remove_dead_channels(graph: Graph, evaluate: Evaluate) -> Graph:
     """`graph` is simplified and can run. It is returned itself if nothing is dead."""
     trimmed = copy_graph(graph)
