@@ -106,10 +106,13 @@ def sleeper(words=words, wait_for_event=wait_for_event):
         words[0] += 1
 _thread.start_new_thread(sleeper, ())
 def wakes(action):
-    time.sleep_us(2000)
+    state = machine.disable_irq()  # the firmware's handlers send events too
+    count(words, 1, 20_000)
     before = words[0]
     action()
     count(words, 1, 20_000)
-    return words[0] - before
+    woken = words[0] - before
+    machine.enable_irq(state)
+    return woken
 """)
     assert pico.value("(wakes(lambda: 0), wakes(send_event))") == (0, 1)
