@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..graph import Graph, Operator, Quantisation, Tensor
+from ..graph import Graph, Operator, Tensor
 from ..graph.errors import TinyArenaError
 from ..graph.operands import new_constant, same_encoding
 from .simplify.copying import copy_graph
 from .simplify.prune import prune
+from .softmax import with_softmax
 
 _LEAST_BYTES_TO_MENTION = 1024
 
@@ -37,7 +38,7 @@ def adapt(
             f"The model computes in integers, but has float ends; --integer-io makes them {saved:,} bytes smaller."
         )
     if softmax:
-        _add_softmax(graph)
+        graph = with_softmax(graph)
     is_marked = any(op.kind == "TinyarenaReset" for op in graph.operators)
     if stateless and not is_marked:
         graph.operators.insert(0, Operator("TinyarenaReset", [], []))
@@ -83,37 +84,6 @@ def _use_integer_ends(graph: Graph, ends: dict[Tensor, Tensor]) -> None:
             f"--integer-io leaves {', '.join(floats)} float, since the model computes in float there; "
             "--calibrate DATA makes a float model int8, with its ends."
         )
-
-
-def _add_softmax(graph: Graph) -> None:
-    """To the first output that holds real numbers. A single logit goes through the logistic function."""
-    place = next((at for at, x in enumerate(graph.outputs) if x.dtype.kind == "f" or x.quantisation), None)
-    if place is None:
-        raise TinyArenaError("the model's outputs are whole numbers, not logits. Leave out --softmax.")
-    logits = source = graph.outputs[place]
-    makers = {tensor: op for op in graph.operators for tensor in op.outputs}
-    while source in makers and makers[source].kind in ("RESHAPE", "QUANTIZE", "DEQUANTIZE"):
-        source = makers[source].source
-    if source in makers and makers[source].kind in ("SOFTMAX", "LOGISTIC"):
-        graph.notes.append(f"The output '{logits.name}' holds probabilities already, so --softmax changed nothing.")
-        return
-    encoding = None
-    if logits.quantisation:
-        is_wide = logits.dtype.itemsize > 1
-        encoding = Quantisation.per_tensor(*((2.0**-15, 0) if is_wide else (1 / 256, int(np.iinfo(logits.dtype).min))))
-    # PyTorch's classifiers may end in (1, classes, 1, 1).
-    shape = logits.shape if logits.size not in logits.shape else (1, logits.size)
-    is_single = shape[-1:] in ((), (1,))
-    flat = Tensor(f"{logits.name}/logits", logits.dtype, shape, logits.quantisation)
-    scores, result = (Tensor(logits.name, logits.dtype, each, encoding) for each in (shape, logits.shape))
-    graph.operators += [
-        Operator("RESHAPE", [logits], [flat]),
-        Operator("LOGISTIC" if is_single else "SOFTMAX", [flat], [scores]),
-        Operator("RESHAPE", [scores], [result]),
-    ]
-    scores.name += "/softmax"
-    logits.name += "/raw" * (logits not in graph.inputs)
-    graph.outputs[place] = result
 
 
 def _feed_back(graph: Graph, pair: str) -> None:
