@@ -1,6 +1,7 @@
 """Arrays, pictures, sounds and folders."""
 
 import io
+import shutil
 
 import numpy as np
 import pytest
@@ -243,6 +244,20 @@ def test_a_folder_has_a_sub_folder_for_each_label(tmp_path):
     assert samples.labels == ["down", "up", "up", "up"]
     assert [recording.count for recording in samples.recordings] == [1, 2, 1]
     assert len(samples.notes) == 1 and "notes.docx was left out" in samples.notes[0]
+
+
+@pytest.mark.parametrize("name", ["license", "readme", "classes"])
+@pytest.mark.parametrize("pattern", ["{}/1.csv", "{}.1.csv"])
+@pytest.mark.parametrize("is_zipped", [False, True])
+def test_a_class_may_have_the_name_of_a_file_that_is_passed_over(tmp_path, name, pattern, is_zipped):
+    files = {pattern.format(name): "1,1", pattern.format("ticket"): "2,2"}
+    path, clutter = tmp_path / "set", ["LICENSE.txt", "README.roboflow.txt", "Readme.md", "labels/1.txt"]
+    for file, text in (files | dict.fromkeys(clutter, "junk")).items():
+        (path / file).parent.mkdir(parents=True, exist_ok=True)
+        (path / file).write_text(text)
+    samples = load_samples(shutil.make_archive(path, "zip", path) if is_zipped else path, echo_build((1, 2)), True)
+    assert samples.labels == [name, "ticket"]
+    assert not any("left out" in note for note in samples.notes)
 
 
 def test_an_empty_folder_is_refused(tmp_path):

@@ -156,7 +156,7 @@ def test_a_wrong_script_gets_one_message_and_no_file(port, script, text, message
 @pytest.mark.parametrize(
     "keywords, message",
     [
-        *(({"label": label}, "cannot name a folder") for label in ("../up", "a/b", "", ".hidden", "a\n")),
+        *(({"label": label}, "cannot name a folder") for label in ("../up", "a/b", "", ".hidden", "a\n", "labels")),
         ({"output": "sensor.py"}, "no writable folder"),
         ({"rate": 0}, "--rate takes"),
         ({"seconds": 1, "count": 1}, "either"),

@@ -16,8 +16,11 @@ Place = tuple[str, ...]  # of a file: the names of the folders above it, and its
 
 MOST_MEMBERS = 200_000
 _MOST_ZIP_BYTES = 1 << 30  # packed, and unpacked too
+_NO_DATA = re.compile(
+    r"\..*|~\$.*|__MACOSX|labels", re.I
+)  # file or folder; YOLO's data sets keep their boxes in labels/
 _CLUTTER = re.compile(
-    r"\..*|~\$.*|__MACOSX|thumbs\.db|desktop\.ini|(readme|licen[cs]e)(\..*)?|(labels|classes)(\.txt|\.md|\.json)?", re.I
+    r"thumbs\.db|desktop\.ini|(readme|licen[cs]e)(\.[a-z]+)*|(labels|classes)(\.txt|\.md|\.json)?", re.I
 )
 
 
@@ -33,6 +36,11 @@ def list_files(path: Path) -> dict[Place, Source] | None:
     return {place: files[place] for place in sorted(files, key=_natural_order)}
 
 
+def is_passed_over(name: str) -> bool:
+    """Whether a file or a whole folder of this name is."""
+    return bool(_NO_DATA.fullmatch(name))
+
+
 def _natural_order(place: Place) -> list[tuple[str, str]]:
     return [(re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name) for name in place]
 
@@ -41,14 +49,14 @@ def _walk(folder: Path, place: Place, above: frozenset[Path]) -> Iterator[tuple[
     if folder.resolve() in above:  # a link back up
         return
     try:
-        entries = [entry for entry in folder.iterdir() if not _CLUTTER.fullmatch(entry.name)]
+        entries = [entry for entry in folder.iterdir() if not is_passed_over(entry.name)]
     except OSError as error:
         raise TinyArenaError(f"cannot read {folder}: {error.strerror}. Check its permissions.") from None
     inside = above | {folder.resolve()}
     for entry in entries:
         if os.path.isdir(entry):
             yield from _walk(entry, (*place, entry.name), inside)
-        else:
+        elif not _CLUTTER.fullmatch(entry.name):
             yield (*place, entry.name), entry
 
 
@@ -66,6 +74,6 @@ def _members(path: Path) -> dict[Place, Source]:
         place = tuple(name for name in member_name(info).split("/") if name not in ("", ".", ".."))
         if place in files:
             raise TinyArenaError(f"{path} has two files named {'/'.join(place)}. Make the zip again.")
-        if place and not any(map(_CLUTTER.fullmatch, place)):
+        if place and not any(map(is_passed_over, place)) and not _CLUTTER.fullmatch(place[-1]):
             files[place] = Member(archive, info, "/".join((str(path), *place)))
     return files

@@ -13,6 +13,7 @@ import numpy as np
 from ...files import PathLike, write_file
 from ...graph import Array
 from ...graph.errors import TinyArenaError
+from .listing import is_passed_over
 
 READINGS, SOUND, FRAMES = "readings", "sound", "frames"
 PIXEL_BYTES = {"grey": 1, "rgb565le": 2, "rgb565be": 2, "rgb888": 3}
@@ -87,7 +88,8 @@ def _decibels(samples: Array) -> float:
 
 def label_folder(folder: PathLike, label: str) -> Path:
     """The name must be one that every system can store, and that the readers do not pass over."""
-    if not label.isprintable() or re.search(r'[/\\<>:"|?*]|^[. ]|[. ]$|^$', label) or len(label.encode()) > 100:
+    is_portable = label.isprintable() and not re.search(r'[/\\<>:"|?*]|^ |[. ]$|^$', label)
+    if not is_portable or len(label.encode()) > 100 or is_passed_over(label):
         raise TinyArenaError(f"the label {label!r} cannot name a folder. Use a plain word, such as wave.")
     return Path(folder, label)
 
