@@ -23,9 +23,6 @@ class WideThumb(Thumb2):
         else:
             self.emit(0xF1B0 | source, target << 8 | value)
 
-    def sub(self, target: int, left: int, right: int) -> None:
-        self.emit(0xEBA0 | left, target << 8 | right)
-
     def mul(self, target: int, left: int, right: int) -> None:
         self.emit(0xFB00 | left, 0xF000 | target << 8 | right)
 
@@ -55,9 +52,6 @@ class WideThumb(Thumb2):
 
     def load_indexed(self, target: int, base: int, index: int, places: int, size: int, is_signed: bool) -> None:
         self.emit(_load(size, is_signed) | base, target << 12 | places << 4 | index)
-
-    def reserve_words(self, count: int) -> None:
-        self.emit(0xB080 | count)
 
     def branch_far_forward(self, condition: int) -> int:
         """Returns what `land_far` takes."""
