@@ -168,6 +168,9 @@ class Graph:
         operands = (tensor for op in self.operators for tensor in (*op.inputs, *op.outputs) if tensor)
         return list(dict.fromkeys((*self.inputs, *operands, *self.outputs)))
 
+    def producers(self) -> dict[Tensor, Operator]:
+        return {tensor: op for op in self.operators for tensor in op.outputs}
+
     def walk(self) -> Iterator[Graph]:
         """This graph and every subgraph below it."""
         yield self

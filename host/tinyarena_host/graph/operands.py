@@ -100,6 +100,10 @@ def with_size(shape: Shape, axis: int, *replacement: int) -> Shape:
     return (*shape[:axis], *replacement, *shape[axis + 1 :])
 
 
+def without_ones(shape: Shape) -> list[int]:
+    return [size for size in shape if size != 1]
+
+
 def around_axis(shape: Shape, axis: int) -> tuple[int, int, int]:
     """The sizes before, of and after an axis."""
     axis = axis_in(axis, len(shape))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..graph import DType, Graph, Operator, Shape, Tensor
 from ..graph.errors import TinyArenaError
-from ..graph.operands import new_constant
+from ..graph.operands import new_constant, without_ones
 from .simplify.copying import copy_graph
 from .simplify.prune import prune
 
@@ -24,7 +24,7 @@ def reconstruction_of(graph: Graph) -> Tensor | None:
     if not graph.inputs or not is_real(source := graph.inputs[0]):
         return None
     for output in filter(is_real, graph.outputs):
-        shapes = [[size for size in tensor.shape if size != 1] for tensor in (source, output)]
+        shapes = [without_ones(tensor.shape) for tensor in (source, output)]
         if output.size == source.size and (shapes[0] == shapes[1] or [source.size] in shapes):
             return output
     return None

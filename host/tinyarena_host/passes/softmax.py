@@ -6,7 +6,7 @@ import numpy as np
 
 from ..graph import Graph, Operator, Quantisation, Shape, Tensor
 from ..graph.errors import TinyArenaError
-from ..graph.operands import around_axis, new_constant
+from ..graph.operands import around_axis, new_constant, without_ones
 from ..ops.rearrange import order_of
 from .simplify import simplify
 
@@ -48,10 +48,10 @@ def with_softmax(graph: Graph) -> Graph:
 
 def _last_operators(graph: Graph, output: Tensor) -> list[Operator]:
     """From the output back to the first operator that computes."""
-    makers = {tensor: op for op in graph.operators for tensor in op.outputs}
-    found = [makers[output]] if output in makers else []
-    while found and found[-1].kind in _PASSING_ON and found[-1].source in makers:
-        found.append(makers[found[-1].source])
+    producers = graph.producers()
+    found = [producers[output]] if output in producers else []
+    while found and found[-1].kind in _PASSING_ON and found[-1].source in producers:
+        found.append(producers[found[-1].source])
     return found
 
 
@@ -60,12 +60,8 @@ def _around_classes(logits: Tensor, last: list[Operator]) -> tuple[int, int, int
     if not logits.shape or logits.size in logits.shape:  # as in (1, classes, 1, 1)
         return 1, logits.size, 1
     turn = next((op for op in last if op.kind == "TRANSPOSE" and op["order"].is_constant), None)
-    if turn and _long_sizes(turn.output) == _long_sizes(logits):
+    if turn and without_ones(turn.output.shape) == without_ones(logits.shape):
         return around_axis(turn.output.shape, order_of(turn).index(len(turn.output.shape) - 1))
     if len(logits.shape) > 3 and logits.shape[1] == 1 and last and last[-1].output.shape[-1:] == (1,):
         return logits.size, 1, 1  # moving one channel takes only a reshape
     return around_axis(logits.shape, -1)
-
-
-def _long_sizes(tensor: Tensor) -> list[int]:
-    return [size for size in tensor.shape if size != 1]

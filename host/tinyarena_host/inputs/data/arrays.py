@@ -12,6 +12,7 @@ import numpy as np
 from ...formats.zips import SIGNATURE, open_zip
 from ...graph import Array, Shape, Tensor
 from ...graph.errors import TinyArenaError
+from ...graph.operands import without_ones
 from ..sensors.elements import to_elements
 from ..sensors.options import SensorOptions
 from ..sensors.pictures import picture_layout, pixel_tables
@@ -161,19 +162,15 @@ def _with_sample_axis(values: Array, tensor: Tensor, where: str) -> Array:
     """Axes of size one may be left out or added, since they move no value. Nothing else is reshaped."""
     if values.size == 0 and values.shape[:1] == (0,):
         raise NoSamples(f"{where} has no samples", "Save at least one.")
-    wanted = _without_ones(tensor.shape)
-    if values.ndim and _without_ones(values.shape[1:]) == wanted:
+    wanted = without_ones(tensor.shape)
+    if values.ndim and without_ones(values.shape[1:]) == wanted:
         return values.reshape(len(values), *tensor.shape)
-    if _without_ones(values.shape) == wanted:
+    if without_ones(values.shape) == wanted:
         return values.reshape(1, *tensor.shape)
     full = ", ".join(["samples", *map(str, tensor.shape)])
     raise TinyArenaError(
         f"{where} has shape {values.shape}, which does not suit {describe(tensor)}. Save it as ({full})."
     )
-
-
-def _without_ones(shape: tuple[int, ...]) -> list[int]:
-    return [size for size in shape if size != 1]
 
 
 def _convert(values: Array, tensor: Tensor, where: str, notes: list[str]) -> Array:

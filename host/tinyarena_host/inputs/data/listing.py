@@ -16,10 +16,10 @@ Place = tuple[str, ...]  # of a file: the names of the folders above it, and its
 
 MOST_MEMBERS = 200_000
 _MOST_ZIP_BYTES = 1 << 30  # packed, and unpacked too
-_NO_DATA = re.compile(
-    r"\..*|~\$.*|__MACOSX|labels", re.I
-)  # file or folder; YOLO's data sets keep their boxes in labels/
-_CLUTTER = re.compile(
+# YOLO's data sets keep their boxes in labels/.
+_CLUTTER = re.compile(r"\..*|~\$.*|__MACOSX|labels", re.I)
+# A folder of such a name may be a class.
+_CLUTTER_FILES = re.compile(
     r"thumbs\.db|desktop\.ini|(readme|licen[cs]e)(\.[a-z]+)*|(labels|classes)(\.txt|\.md|\.json)?", re.I
 )
 
@@ -37,8 +37,8 @@ def list_files(path: Path) -> dict[Place, Source] | None:
 
 
 def is_passed_over(name: str) -> bool:
-    """Whether a file or a whole folder of this name is."""
-    return bool(_NO_DATA.fullmatch(name))
+    """Whether a file or a whole folder of this name is left out of the data."""
+    return bool(_CLUTTER.fullmatch(name))
 
 
 def _natural_order(place: Place) -> list[tuple[str, str]]:
@@ -56,7 +56,7 @@ def _walk(folder: Path, place: Place, above: frozenset[Path]) -> Iterator[tuple[
     for entry in entries:
         if os.path.isdir(entry):
             yield from _walk(entry, (*place, entry.name), inside)
-        elif not _CLUTTER.fullmatch(entry.name):
+        elif not _CLUTTER_FILES.fullmatch(entry.name):
             yield (*place, entry.name), entry
 
 
@@ -74,6 +74,6 @@ def _members(path: Path) -> dict[Place, Source]:
         place = tuple(name for name in member_name(info).split("/") if name not in ("", ".", ".."))
         if place in files:
             raise TinyArenaError(f"{path} has two files named {'/'.join(place)}. Make the zip again.")
-        if place and not any(map(is_passed_over, place)) and not _CLUTTER.fullmatch(place[-1]):
+        if place and not any(map(is_passed_over, place)) and not _CLUTTER_FILES.fullmatch(place[-1]):
             files[place] = Member(archive, info, "/".join((str(path), *place)))
     return files

@@ -10,6 +10,7 @@ import numpy as np
 from ...compiler.build import Build, build_graph
 from ...graph import Array, Graph, Operator, Quantisation, Tensor
 from ...graph.errors import TinyArenaError
+from ...graph.operands import without_ones
 from .elements import per_channel
 from .options import SensorOptions
 
@@ -121,7 +122,7 @@ def _has_same_meaning(features: Tensor, wanted: Tensor) -> bool:
 
 def frame_strides(features: Tensor, wanted: Tensor, first_axis: str | None) -> tuple[int, int]:
     """How far apart the detector's input holds neighbouring frames, and neighbouring features."""
-    given, taken = ([size for size in tensor.shape if size != 1] or [1] for tensor in (features, wanted))
+    given, taken = (without_ones(tensor.shape) or [1] for tensor in (features, wanted))
     endings = [math.prod(taken[axis:]) for axis in range(len(taken))]
     if wanted.size % features.size == 0:
         if first_axis != "features" and (len(taken) == 1 or given[-1] in endings):

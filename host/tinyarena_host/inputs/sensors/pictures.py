@@ -11,6 +11,7 @@ from tinyarena.frames import plan_conversion
 from tinyarena.kernels import frames
 
 from ...graph import Array, Tensor
+from ...graph.operands import without_ones
 from ...program.steps import Helper
 from .elements import CARRIERS, per_channel, to_elements
 from .helpers import host_helper
@@ -38,7 +39,7 @@ def picture_layout(tensor: Tensor) -> PictureLayout | None:
         return PictureLayout(*shape[:2], shape[2])
     if len(shape) == 3 and shape[0] in (1, 3) and len(tensor.shape) > 3 and min(shape[1:]) > 1:
         return PictureLayout(*shape[1:3], shape[0], channels_first=shape[0] > 1)
-    sizes = [size for size in shape if size != 1]
+    sizes = without_ones(shape)
     if len(sizes) == 2 and min(sizes) >= _SMALLEST_GUESSED_SIDE:
         return PictureLayout(sizes[0], sizes[1], 1)
     for channels in (1, 3):

@@ -10,6 +10,7 @@ from tinyarena.kernels import motion
 
 from ...graph import Array, Tensor
 from ...graph.errors import TinyArenaError
+from ...graph.operands import without_ones
 from ...program.steps import Helper
 from .elements import CARRIERS, per_channel
 from .helpers import host_helper
@@ -25,7 +26,7 @@ class ReadingLayout:
 
 def reading_layout(tensor: Tensor, options: SensorOptions) -> ReadingLayout:
     """The last dimension is the reading, unless the options count channels that only another layout has."""
-    sizes = [size for size in tensor.shape if size != 1]
+    sizes = without_ones(tensor.shape)
     width = sizes[-1] if len(sizes) > 1 else (1, *tensor.shape)[-1]
     if options.window:
         return _layout_of_window(tensor, options.window)
@@ -39,7 +40,7 @@ def reading_layout(tensor: Tensor, options: SensorOptions) -> ReadingLayout:
 
 
 def _layout_of_window(tensor: Tensor, length: int) -> ReadingLayout:
-    sizes = [size for size in tensor.shape if size != 1]
+    sizes = without_ones(tensor.shape)
     if tensor.size % length or (len(sizes) > 1 and length not in (sizes[0], sizes[-1])):
         raise TinyArenaError(
             f"the input '{tensor.name}' of shape {tensor.shape} holds no window of {length} readings. Correct --window."
@@ -54,7 +55,7 @@ def _channels_named(tensor: Tensor, options: SensorOptions) -> int | None:
 
 
 def takes_readings(tensor: Tensor) -> bool:
-    return tensor.dtype.name in CARRIERS and tensor.size > 0 and sum(size != 1 for size in tensor.shape) <= 2
+    return tensor.dtype.name in CARRIERS and tensor.size > 0 and len(without_ones(tensor.shape)) <= 2
 
 
 def normalisation(layout: ReadingLayout, options: SensorOptions) -> tuple[Array, Array]:

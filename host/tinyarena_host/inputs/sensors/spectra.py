@@ -13,7 +13,7 @@ from ...compiler.build import Build, Equipment, once_per_build
 from ...compiler.simulator import run_samples, simulate
 from ...graph import Array, Graph, Operator, Tensor
 from ...graph.errors import TinyArenaError
-from ...graph.operands import new_constant
+from ...graph.operands import new_constant, without_ones
 from ...ops.signal_bands import BAND_POWERS, LARGEST_FACTOR, LONGEST, radices
 from ...program.steps import Helper
 from .audio_frontend import conversion, inner_build, is_real
@@ -61,7 +61,7 @@ def _for_readings(options: SensorOptions) -> SensorOptions:
 def _graph(wanted: Tensor, options: SensorOptions) -> Graph:
     length, bands = _sizes(options)
     shape = (wanted.size // (1 + bands), 1 + bands)
-    if [size for size in wanted.shape if size != 1] not in ([*shape], [shape[0] * shape[1]]) or not is_real(wanted):
+    if without_ones(wanted.shape) not in ([*shape], [shape[0] * shape[1]]) or not is_real(wanted):
         raise TinyArenaError(
             f"--bands {bands} gives {1 + bands} real numbers for each channel, which do not fill the input "
             f"'{wanted.name}' ({wanted.dtype}, shape {wanted.shape}). Give the --bands of its training data."

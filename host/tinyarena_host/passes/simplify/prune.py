@@ -15,7 +15,7 @@ def prune(graph: Graph, keep_all_state: bool = True) -> None:
 
     With `keep_all_state`, updates of state stay even if no output reads that state.
     """
-    producers = {tensor: op for op in graph.operators for tensor in op.outputs}
+    producers = graph.producers()
     state = {op: _state_used(op, producers) for op in graph.operators}
     writers: dict[Hashable, list[Operator]] = defaultdict(list)
     for op in filter(_may_write_state, graph.operators):

@@ -15,7 +15,7 @@ _Producers = dict[Tensor, Operator]
 
 
 def fuse_list_writes(graph: Graph) -> None:
-    producers = {tensor: op for op in graph.operators for tensor in op.outputs}
+    producers = graph.producers()
     replaced: list[Tensor] = []
     for op in list(graph.operators):
         found = _list_and_index(op, producers)
